@@ -12,7 +12,7 @@ import pandas as pd
 
 from budgetsweep.atomic import atomic_write
 from budgetsweep.errors import InputError
-from budgetsweep.spreadsheet import write_csv
+from budgetsweep.spreadsheet import write_csv, write_table
 
 
 def prepare_folder(folder: Path, names: Iterable[str], marker: str, key: str) -> None:
@@ -166,3 +166,17 @@ def _unwritable_error(folder: Path, error: OSError) -> InputError:
         error: What the operating system raised, whose reason the message quotes.
     """
     return InputError(f"{folder} cannot be written: {error.strerror}. Choose another folder.")
+
+
+def write_new_table(parts: Iterable[pd.DataFrame], output: Path) -> None:
+    """Write tables one after another to a new file, which appears only once it is complete.
+
+    Args:
+        parts: Tables with the same columns.
+        output: The file. Its suffix selects the format.
+
+    Raises:
+        InputError: If the file exists, or cannot be written.
+    """
+    with write_new_file(output) as partial:
+        write_table(parts, partial, output.suffix)

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 from contextlib import contextmanager, suppress
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
@@ -162,6 +163,17 @@ def mlflow_server(database, folder, port, host="127.0.0.1", prefix=()):
     ]
     environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     return serving(command, host, port, prefix, env=environment)
+
+
+@contextmanager
+def http_server(handler, server_class=ThreadingHTTPServer):
+    """Serve requests with a handler class on a free loopback port, and yield the address."""
+    with server_class(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 class Gate:

@@ -3,26 +3,15 @@
 import logging
 import math
 import os
-import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from budgetsweep import folders
-from budgetsweep.campaign.entries import StoredOrder
 from budgetsweep.campaign.folder import ORDER_FILE, PAGE_FILE, is_campaign
 from budgetsweep.campaign.log import CampaignLog
-from budgetsweep.campaign.machine_file import refuse_foreign_machine_file, write_machine_file
-from budgetsweep.campaign.machines import (
-    list_offers,
-    name_new_items,
-    record_prices,
-    select_machines,
-)
+from budgetsweep.campaign.machine_file import refuse_foreign_machine_file
 from budgetsweep.campaign.migrations import refuse_unmigrated_rounds
 from budgetsweep.campaign.opening import (
     apply_options,
@@ -32,49 +21,27 @@ from budgetsweep.campaign.opening import (
     offer_pool,
     without_machine,
 )
+from budgetsweep.campaign.order_storing import store_order
+from budgetsweep.campaign.ordering import work_out_order
 from budgetsweep.campaign.remaining import require_known_price
 from budgetsweep.campaign.spending import Spending
-from budgetsweep.campaign.storage import CampaignTransaction, open_campaign
+from budgetsweep.campaign.storage import open_campaign
 from budgetsweep.campaign.task_updates import update_after_exclusion
 from budgetsweep.console import show_progress_messages
-from budgetsweep.data.annotations import Annotations
-from budgetsweep.data.pool_shift import shift_warnings
-from budgetsweep.data.pools import trainable_in_pool
 from budgetsweep.data.spelling import fold
-from budgetsweep.data.texts import exact_copy_keys, require_texts
 from budgetsweep.errors import InputError
-from budgetsweep.hashing import digest
-from budgetsweep.learners.checkpoints import NO_MEAN_POOLING_NOTE, find_checkpoint
-from budgetsweep.learners.defaults import default_models
-from budgetsweep.learners.fits import Fit
-from budgetsweep.learners.hardware import has_gpu
-from budgetsweep.learners.learner import Learner
-from budgetsweep.models.choice import ModelChoice
 from budgetsweep.orders.answer import Advice
-from budgetsweep.orders.goal import Goal
-from budgetsweep.orders.machine_evidence import measure_machine
-from budgetsweep.orders.machine_use import advise_on_ways
-from budgetsweep.orders.pilots import extend_pilot, unscored_advice, why_pilot_is_unsettled
 from budgetsweep.orders.request import MIN_PILOT_ITEMS, OrderRequest, PilotTooSmallError
-from budgetsweep.orders.rounds import estimate_rounds_saving
-from budgetsweep.orders.sentences import explain_decision
-from budgetsweep.orders.ways import WayComparison
 from budgetsweep.readers.ledgers import refuse_ledger
 from budgetsweep.readers.loading import is_read_from_files, read_all_labels
 from budgetsweep.readers.pools import MACHINE_OPTIONS
-from budgetsweep.readers.reading import build_data_source, log_reading
-from budgetsweep.scoring.information import log_prior
-from budgetsweep.scoring.metrics import label_shares
+from budgetsweep.readers.reading import build_data_source
 
 logger = logging.getLogger(__name__)
 
-TEXT_MARKS = 16
-"""An order remembers this many of the pilot's texts, by their hashes."""
 
-_OPTIONS_OF_ONE_ORDER = {"budget", "target", "detect", "machine_cost"}
 _PILOT_SHARE_TO_DECIDE = 0.9
 """A pilot counts as delivered from this share of its cost, since a few labels may never come."""
-_MOST_CLASSES_FOR_ROUNDS = 20
 
 Model = str | os.PathLike[str]
 
@@ -162,7 +129,7 @@ def advise(
     first_model = models[0] if models else None
     if folder is None:
         log = log_from_pilot(data, reading, pool, first_model)
-        return _work_out_order(log, request, models, data, reading.get("machine")).advice
+        return work_out_order(log, request, models, data, reading.get("machine")).advice
 
     with folders.removed_if_left_empty(folder), ExitStack() as stack:
         if not is_campaign(folder):
@@ -181,36 +148,11 @@ def advise(
             log = log_from_pilot(data, reading, pool, first_model)
             log.orders = earlier.orders if earlier else []
         refuse_foreign_machine_file(log, folder)
-        order = _work_out_order(log, request, models, data, reading.get("machine"))
+        order = work_out_order(log, request, models, data, reading.get("machine"))
         store_order(transaction, log, folder, order)
     if reading.get("exclude"):
         update_after_exclusion(folder)
     return order.advice
-
-
-def write_order_files(folder: Path, advice: Advice) -> None:
-    """Write an order as order.json and report.html, in place of any earlier ones.
-
-    Args:
-        folder: The campaign's folder.
-        advice: The answer of `advise`, which says what to buy.
-    """
-    from budgetsweep.report.order import render_order_page  # Matplotlib is slow to import.
-
-    files = {ORDER_FILE: folders.json_bytes(advice.to_json()), PAGE_FILE: render_order_page(advice)}
-    folders.write_files(folder, files)
-
-
-def text_marks(data: Annotations) -> list[str]:
-    """Hash each item's text, so that an order can be told to be for this data without quoting it.
-
-    Args:
-        data: Any dataset.
-
-    Returns:
-        Eight characters of a hash for each item, in order. Case and spacing do not change them.
-    """
-    return [digest(texts)[:8] for texts in exact_copy_keys(data)]
 
 
 def model_paths(model: Model | Sequence[Model] | None) -> list[str]:
@@ -272,9 +214,7 @@ def _advise_campaign(
             refuse_foreign_machine_file(log, folder)
         try:
             may_extend = is_undecided and (is_stored or len(log.labelled()) >= MIN_PILOT_ITEMS)
-            order = _work_out_order(
-                log, request, models, folder, reading.get("machine"), may_extend
-            )
+            order = work_out_order(log, request, models, folder, reading.get("machine"), may_extend)
         except PilotTooSmallError:
             if is_undecided and not _has_pilot_come(log):
                 raise InputError(
@@ -386,230 +326,3 @@ def _check_same_pilot(log: CampaignLog, folder: Path, data: Any, reading: dict[s
             f"{folder} holds {missing:,} labels that this data lacks, and its money is partly "
             f"spent. {how}"
         )
-
-
-def _work_out_order(
-    log: CampaignLog,
-    request: OrderRequest,
-    models: list[str],
-    source: Any,
-    machines: str | Sequence[str] | None,
-    may_extend_pilot: bool = False,
-) -> StoredOrder:
-    """Choose the encoder, measure its learning curve and any machines, and decide what to buy.
-
-    Nothing is written. The log gains the machines' prices, if the request has any.
-
-    Args:
-        log: The campaign's log, for the labels that count and the pool of unlabelled items.
-        request: The budget, the prices and the metric.
-        models: The encoders to compare, as Hub names or folders. If it is empty, the defaults are
-            used.
-        source: The data as the user gave it, which only messages depend on.
-        machines: The machines to compare, or None for all.
-        may_extend_pilot: Whether to order more of a pilot, if this one cannot settle the question.
-
-    Returns:
-        The order, as an entry for the log.
-
-    Raises:
-        InputError: If both a pool and `available_items` are given, an option needs machine labels
-            that the data lacks, the pilot is too small, or only the parts of the texts that the
-            model does not read predict the labels.
-    """
-    pilot = log.labelled()
-    if not isinstance(source, Annotations):
-        log_reading(pilot)
-    require_texts(pilot)
-    names = select_machines(log, machines)
-    record_prices(log, names, request.machine_cost)
-    asked = request
-    pool = log.unlabelled(pilot) if log.has_pool else None
-    if pool is not None:
-        if request.available_items is not None:
-            raise InputError(
-                "--pool says how many items there are, so leave out --available-items."
-            )
-        pool = pool.take(np.flatnonzero(trainable_in_pool(pilot, pool)))
-        request = request.model_copy(update={"available_items": len(pilot) + len(pool)})
-
-    def as_entry(
-        advice: Advice, path: str | None = None, revision: str | None = None
-    ) -> StoredOrder:
-        """Wrap advice for the log. A pilot's order keeps the options that are not answered yet."""
-        dropped = {"budget", "machine_cost"} if advice.pilot else _OPTIONS_OF_ONE_ORDER
-        options = OrderRequest.from_options(**asked.model_dump(exclude=dropped))
-        return StoredOrder(
-            advice, options, models, path, revision, [], name_new_items(advice, pool)
-        )
-
-    def extended(advice: Advice, reason: str) -> Advice | None:
-        """Return advice that buys more of a pilot for this reason, or None if it may not."""
-        if not (may_extend_pilot and pool):
-            return None
-        return extend_pilot(advice, request, log.spent_on_people, len(pool), reason)
-
-    try:
-        goal = request.resolve_goal(pilot)
-    except PilotTooSmallError as error:
-        reason = "It has too few items, or too few of a class, to judge anything by."
-        if len(pilot) and (longer := extended(unscored_advice(pilot, request), reason)):
-            return as_entry(replace(longer, notes=[*longer.notes, str(error)]))
-        raise
-    offers, notes = list_offers(log, pilot, names)
-
-    paths = list(dict.fromkeys(models or default_models(pilot, has_gpu())))
-    checkpoints = [find_checkpoint(path) for path in paths]
-    choice = ModelChoice(pilot.sorted(), checkpoints, goal)
-    learner, advisor, chosen = choice.learner, choice.advisor(), choice.chosen.checkpoint
-    decision = advisor.decide(request)
-    advice, comparison = decision.advice, None
-    if offers and request.budget is not None:
-        measured = [measure_machine(learner, advisor.evidence, goal, pool, one) for one in offers]
-        comparison = WayComparison(decision, measured)
-        advice = advise_on_ways(comparison)
-    elif may_extend_pilot and not names:
-        notes.append(
-            "No language model was compared, and one may do as well for far less. `budgetsweep "
-            "label` has one label the pilot."
-        )
-    rounds = None
-    if pool and _could_choose_items(advice, pilot):
-        rounds = estimate_rounds_saving(decision, learner)
-
-    notes += [
-        NO_MEAN_POOLING_NOTE % checkpoint.name
-        for checkpoint in checkpoints
-        if not (checkpoint.can_save_mean_pooling or checkpoint.is_t5)
-    ]
-    notes += shift_warnings(pilot, pool)
-    if advice.verdict == "no signal":
-        if choice.cut_share > 0.2:
-            _refuse_if_signal_is_cut_away(learner, goal)
-        notes.append(_suggest_sweep(source))
-    if chosen.is_t5:
-        notes.append(
-            f"Warning: `export` cannot save {chosen.name}, since T5 has no such classifier."
-        )
-    advice = explain_decision(
-        decision,
-        *notes,
-        advice=advice,
-        rounds=rounds,
-        model=chosen.name,
-        layer=choice.chosen.layer,
-        ends=choice.chosen.ends,
-        cut_share=round(choice.cut_share, 4),
-        models=choice.model_scores(decision),
-        pilot_marks=sorted(text_marks(pilot))[:TEXT_MARKS],
-    )
-    path = next(
-        path for path, checkpoint in zip(paths, checkpoints, strict=True) if checkpoint is chosen
-    )
-    revision = chosen.revision if chosen.is_on_hub else None
-    if reason := why_pilot_is_unsettled(advice, comparison):
-        advice = extended(advice, reason) or advice
-    return as_entry(advice, path, revision)
-
-
-def _could_choose_items(advice: Advice, pilot: Annotations) -> bool:
-    """Say whether it makes sense to measure what letting a model choose the items would save.
-
-    Args:
-        advice: What `advise` has decided to buy.
-        pilot: The labelled items.
-
-    Returns:
-        True if the order buys people's labels on new items and uses no machine, and the task has no
-        tags and at most 20 classes.
-    """
-    if not advice.order or pilot.tags or len(pilot.classes) > _MOST_CLASSES_FOR_ROUNDS:
-        return False
-    return bool(advice.order.new_labels) and not advice.uses_machine
-
-
-def store_order(
-    transaction: CampaignTransaction, log: CampaignLog, folder: Path, order: StoredOrder
-) -> None:
-    """Add an order to the log and commit it, then write order.json, report.html and machine.csv.
-
-    The files' places are logged. If ordered labels have not come yet, a warning says that the new
-    budget pays for them.
-
-    Args:
-        transaction: The open campaign. This ends it.
-        log: The campaign's log. It is changed.
-        folder: The campaign's folder, whose earlier files are replaced.
-        order: The order.
-
-    Raises:
-        InputError: If its budget does not cover the labels that are outstanding.
-    """
-    waiting, money = Spending(log).outstanding_cost, order.options.format_money
-    if waiting > order.advice.budget + 1e-9:
-        raise InputError(
-            f"Labels for {money(waiting)} are ordered and have not come, and a new order pays for "
-            f"those first, so {money(order.advice.budget)} is not enough. Raise --budget, "
-            "or wait for them. A round that was never sent out can be made smaller with --redo."
-        )
-    if waiting:
-        logger.warning(
-            "Labels for %s are ordered and have not come. They are part of this order, which "
-            "leaves %s of its budget for new rounds.",
-            money(waiting),
-            money(order.advice.budget - waiting),
-        )
-    log.add_order(order)
-    transaction.commit(log)
-    write_order_files(folder, order.advice)
-    logger.info("Report: %s", folder / PAGE_FILE)
-    write_machine_file(log, folder)
-    if log.pilot.names_annotators:
-        logger.info("%s holds your labels and annotators' ids. Forward its report alone.", folder)
-
-
-def _refuse_if_signal_is_cut_away(learner: Learner, goal: Goal) -> None:
-    """Stop if a bag of words, which reads all of each text, learns what the encoder could not.
-
-    A TF-IDF classifier is cross-validated on up to 2,000 of the random training items. The caller
-    has found that the encoder, which reads only a long text's start and end, learns nothing.
-
-    Args:
-        learner: The classifier on that encoder. Only its data and its split are used.
-        goal: The classes or tags on which losses are computed.
-
-    Raises:
-        InputError: If TF-IDF's mean loss is below that of predicting the classes' shares by more
-            than three standard errors.
-    """
-    from budgetsweep.learners.tfidf import TfIdf  # scikit-learn is slow to import.
-
-    data, rows = learner.data, np.flatnonzero(learner.split.is_random_trainable)[:2_000]
-    counts = data.tallies[rows]
-    targets = label_shares(counts, data.questions)
-    log_probs = TfIdf(data).cross_predict(Fit(rows, targets, rows[:0]))
-    prior = np.tile(log_prior(targets, data.questions), (len(rows), 1))
-    learnt = goal.item_losses(counts, prior) - goal.item_losses(counts, log_probs)
-    if learnt.mean() > 3 * learnt.std() / len(rows) ** 0.5:
-        raise InputError(
-            f"{data.name}: the words of the whole texts predict the labels, but their starts and "
-            "ends, which are all that a model reads, do not. Make the passage that matters the "
-            "text."
-        )
-
-
-def _suggest_sweep(source: Any) -> str:
-    """Write the note that suggests fine-tuning, for when a linear classifier learnt nothing.
-
-    Args:
-        source: The data as the user gave it. Its paths are quoted in the `budgetsweep init` command
-            that the note shows, and data in memory is shown as DATA.
-    """
-    paths = source if isinstance(source, list | tuple) else [source]
-    are_paths = all(isinstance(path, str | os.PathLike) for path in paths)
-    words = list(map(os.fspath, paths)) if are_paths else ["DATA"]
-    command = shlex.join(["budgetsweep", "init", *words])
-    return (
-        f"Training all layers may find what a probe cannot. "
-        f"`{command}` writes a sweep to try that in."
-    )

@@ -16,8 +16,9 @@ from budgetsweep.campaign.comparison import Comparison
 from budgetsweep.campaign.dataset import LabelledSet, dataset
 from budgetsweep.campaign.entries import ExportRecord, Review
 from budgetsweep.campaign.export_records import measure_export
-from budgetsweep.campaign.folder import PAGE_FILE, require_campaign
-from budgetsweep.campaign.labelling import LabelResult, label
+from budgetsweep.campaign.folder import PAGE_FILE, Place, require_campaign
+from budgetsweep.campaign.label_results import LabelResult
+from budgetsweep.campaign.labelling import label
 from budgetsweep.campaign.machines import count_missing_machine_labels
 from budgetsweep.campaign.migrations import refuse_unmigrated_rounds
 from budgetsweep.campaign.opening import (
@@ -44,11 +45,8 @@ from budgetsweep.models.setups import default_setup
 from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.receipt import Receipt
 from budgetsweep.readers.source import DataSource
-from budgetsweep.spreadsheet import write_table
 
 logger = logging.getLogger(__name__)
-
-Place = str | os.PathLike[str]
 
 
 class Campaign:
@@ -292,8 +290,7 @@ class Campaign:
             log.reviews.append(Review(dict(zip(table.id, answers, strict=True)), list(log.classes)))
             transaction.commit(log)
         if output is not None:
-            with folders.write_new_file(Path(output)) as partial:
-                write_table([table], partial, Path(output).suffix)
+            folders.write_new_table([table], Path(output))
         return table.reset_index(drop=True)
 
     def init(self, output: Place = "cluster.yaml", *, force: bool = False, **purchase: Any) -> Path:

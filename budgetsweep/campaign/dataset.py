@@ -33,7 +33,6 @@ from budgetsweep.orders.phrases import WARNING_PREFIX
 from budgetsweep.scoring.metrics import label_shares
 from budgetsweep.scoring.shares import estimate_shares
 from budgetsweep.scoring.wording import PrintableAnswer, format_count, join_with_and
-from budgetsweep.spreadsheet import write_table
 
 _FEWEST_RANDOM_ITEMS = 50
 _FULL_COVERAGE = 0.95
@@ -112,8 +111,9 @@ def dataset(
             f"People have labelled {len(sample)} random items, and any other label is checked "
             f"against at least {_FEWEST_RANDOM_ITEMS}. Have the pilot labelled first."
         )
-    data, original_of = every_item(log)
-    distinct = data.take(np.unique(original_of))
+    data, original_of = every_item(log, labelled)
+    distinct_rows, position_in_distinct = np.unique(original_of, return_inverse=True)
+    distinct = data.take(distinct_rows)
 
     table, log_probs = _predict_all(log, labelled, distinct, sample)
     _fill_in_people(table, labelled)
@@ -127,11 +127,10 @@ def dataset(
     )
 
     texts = dict(zip(text_column_names(data.texts), data.texts.values(), strict=True))
-    table = table.iloc[np.searchsorted(np.unique(original_of), original_of)].reset_index(drop=True)
+    table = table.iloc[position_in_distinct].reset_index(drop=True)
     table = pd.concat([pd.DataFrame({"id": data.ids} | texts), table], axis=1)
     if output is not None:
-        with folders.write_new_file(Path(output)) as partial:
-            write_table([table], partial, Path(output).suffix)
+        folders.write_new_table([table], Path(output))
     finished = _describe(
         table, dict(zip(data.outcomes, shares, strict=True)), len(sample), distinct
     )
@@ -141,17 +140,17 @@ def dataset(
     return finished
 
 
-def every_item(log: CampaignLog) -> tuple[Annotations, np.ndarray]:
+def every_item(log: CampaignLog, labelled: Annotations) -> tuple[Annotations, np.ndarray]:
     """Gather all the items that a campaign was given, the pool's copies of a text included.
 
     Args:
         log: The campaign's log.
+        labelled: The items that people have labelled, from `log.labelled`.
 
     Returns:
-        The labelled items in the order of `log.labelled`, followed by all others. Then for each,
+        The labelled items in that order, followed by all others. Then for each,
         its own position, or for a copy that of the item which stands for it.
     """
-    labelled = log.labelled()
     items = log.items
     rest = items.take(
         [row for row, name in enumerate(items.ids) if not labelled.labels_by_id[name]]
@@ -192,12 +191,13 @@ def _predict_all(
         if advice and advice.uses_machine:
             machine_targets = correction.targets(data.machine)
             machine_targets[~(is_trainable & np.isin(rows, sample_machine_only_rows(data)))] = 0
-    probe = campaign_probe(log, data)
     is_covered = bool(data.machine and data.machine.known[len(labelled) :].all())
     is_settled = correction and is_covered and advice and advice.uses_machine_alone
     if is_settled or len(data) == len(labelled):
         # No item can get the probe's label, so the pool need not be encoded.
         probe, machine_targets = campaign_probe(log, labelled), None
+    else:
+        probe = campaign_probe(log, data)
     log_probs = np.zeros(data.tallies.shape)
     scored = np.arange(len(probe.data))
     counts = np.where(is_trainable[scored, None], probe.data.tallies, 0)

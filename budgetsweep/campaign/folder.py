@@ -12,6 +12,9 @@ PAGE_FILE = "report.html"
 MACHINE_FILE = "machine.csv"
 LOCK_FILE = "label.lock"
 
+Place = str | os.PathLike[str]
+"""The path of a file or a folder, as a user may give it."""
+
 
 def is_campaign(source: Any) -> bool:
     """Say whether the user's data is a campaign, which is the folder of one labelling job.

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 from collections import Counter
 from dataclasses import replace
 from itertools import groupby
@@ -13,7 +12,6 @@ import numpy as np
 
 from budgetsweep import folders
 from budgetsweep.campaign.accounts import name_users_of_file
-from budgetsweep.campaign.advising import TEXT_MARKS, text_marks, write_order_files
 from budgetsweep.campaign.campaign import Campaign
 from budgetsweep.campaign.changes import new_exclusions
 from budgetsweep.campaign.entries import (
@@ -23,10 +21,12 @@ from budgetsweep.campaign.entries import (
     StoredOrder,
     purchase_digest,
 )
-from budgetsweep.campaign.folder import ORDER_FILE, PAGE_FILE, is_campaign
+from budgetsweep.campaign.folder import ORDER_FILE, PAGE_FILE, Place, is_campaign
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.migrations import assign_payers, round_from_ledger, unordered_labels
 from budgetsweep.campaign.opening import new_log, offer_pool, without_machine
+from budgetsweep.campaign.order_storing import write_order_files
+from budgetsweep.campaign.ordering import TEXT_MARKS, text_marks
 from budgetsweep.campaign.receiving import chosen_mode, new_entry
 from budgetsweep.campaign.reconciling import take_in
 from budgetsweep.campaign.spending import Spending
@@ -59,8 +59,6 @@ from budgetsweep.readers.source import DataSource
 from budgetsweep.scoring.wording import format_count, format_order_money
 
 logger = logging.getLogger(__name__)
-
-Place = str | os.PathLike[str]
 
 
 def migrate(

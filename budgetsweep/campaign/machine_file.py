@@ -48,8 +48,9 @@ def write_machine_file(log: CampaignLog, folder: Path) -> None:
     if not (offered and offered.known.any()):
         folders.write_files(folder, {MACHINE_FILE: None})
         return
-    items, original_of = every_item(log)
-    table = corrected_machine_table(log.labelled(), items).rename(columns={"label": "corrected"})
+    labelled = log.labelled()
+    items, original_of = every_item(log, labelled)
+    table = corrected_machine_table(labelled, items).rename(columns={"label": "corrected"})
     is_blank = table.corrected.isna().to_numpy()
     table.loc[is_blank] = table.iloc[original_of[is_blank]].to_numpy()
     table.insert(0, "id", items.ids)

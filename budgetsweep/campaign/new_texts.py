@@ -12,7 +12,8 @@ from budgetsweep.campaign.machine_answers import text_keys
 from budgetsweep.data.labels import LabelTable
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError
-from budgetsweep.models.predicting import UNSURE_COLUMN, read_inputs, text_column_names
+from budgetsweep.models.inputs import read_inputs
+from budgetsweep.models.predicting import UNSURE_COLUMN, text_column_names
 from budgetsweep.orders.machine_evidence import MIN_ITEMS_WITH_BOTH_LABELS, count_items_with_both
 from budgetsweep.readers.table import Table, concatenate_tables
 from budgetsweep.readers.unlabelled import read_unlabelled_tables

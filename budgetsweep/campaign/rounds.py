@@ -173,8 +173,7 @@ def next_round(
         builder.add_policy_request(policy, budget)
         table = round_table(builder.items, builder.picked, not_for).drop(columns=TOKEN_COLUMN)
         if output:
-            with folders.write_new_file(output) as partial:
-                write_table([table], partial, output.suffix)
+            folders.write_new_table([table], output)
         return _describe_round("Buy", 1, table, builder.picked, builder)
 
     folder = campaign_folder(data)

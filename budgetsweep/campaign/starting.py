@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from budgetsweep import folders
-from budgetsweep.campaign.advising import Model, model_paths, store_order
+from budgetsweep.campaign.advising import Model, model_paths
 from budgetsweep.campaign.entries import StoredOrder
 from budgetsweep.campaign.folder import ORDER_FILE, PAGE_FILE, is_campaign
 from budgetsweep.campaign.instructions import read_instructions
 from budgetsweep.campaign.machines import name_new_items, record_prices
 from budgetsweep.campaign.opening import new_log
+from budgetsweep.campaign.order_storing import store_order
 from budgetsweep.campaign.storage import open_campaign
 from budgetsweep.console import show_progress_messages
 from budgetsweep.errors import InputError

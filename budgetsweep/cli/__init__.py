@@ -55,9 +55,9 @@ def main() -> None:
     show_progress_messages()
 
 
-for command in (init, inspect, run, status, logs, stop, report, ui, forecast, next_command):
-    main.add_command(command)
-for command in (advise, annotators, export, artifacts, receive, review, predict, migrate):
-    main.add_command(command)
-for command in (start, label, dataset):
+for command in (
+    *(start, advise, next_command, receive, label, status, review, dataset, export, predict),
+    *(init, run, logs, stop, report, ui),
+    *(inspect, annotators, forecast, artifacts, migrate),
+):
     main.add_command(command)

@@ -101,11 +101,12 @@ def predict(
     reading: dict[str, Any],
 ) -> None:
     """Give each text in FILE a label and a probability per class, with a model from `export`."""
-    from budgetsweep.models.predicting import predict_in_chunks, save_chunks
+    from budgetsweep.folders import write_new_table
+    from budgetsweep.models.predicting import predict_in_chunks
 
     chunks = predict_in_chunks(model, list(files), reading, accuracy)
     if output:
-        return save_chunks(chunks, output)
+        return write_new_table(chunks, output)
     for number, chunk in enumerate(chunks):
         print_csv(chunk, header=number == 0)
 

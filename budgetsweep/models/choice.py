@@ -103,7 +103,7 @@ class ModelChoice:
         split = Split(sample)
         rows = np.flatnonzero(split.is_random_trainable)
         counts = sample.tallies * split.trainable[:, None]
-        self._reference = Evidence(split, rows, [], np.empty(0), "")
+        self._reference = Evidence.without_predictions(split, rows)
         self._truncations = {
             model.name: Truncation.measure(sample, model, MAX_LENGTH) for model in models
         }

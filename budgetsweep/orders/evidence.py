@@ -110,6 +110,19 @@ class Evidence:
         rows = np.concatenate([fold.rows for fold in points[0]])
         return cls(split, rows, curve_points, np.repeat(priors, fold_sizes, axis=0), name)
 
+    @classmethod
+    def without_predictions(cls, split: Split, rows: np.ndarray) -> "Evidence":
+        """Make evidence with only people's labels and the resamples, to score a model against.
+
+        Args:
+            split: The dataset's split.
+            rows: The held-out items.
+
+        Returns:
+            Evidence without `points`.
+        """
+        return cls(split, rows, [], np.empty(0), "")
+
     @property
     def data(self) -> Annotations:
         """The pilot's items and labels."""

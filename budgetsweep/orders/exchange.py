@@ -6,13 +6,12 @@ simulated: make a model that knows a little more, draw labels from it, and see b
 A model that knows less would not do, since the first nats buy the most accuracy.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.goal import Goal
 from budgetsweep.scoring.calibration import fit_class_calibration, log_softmax
+from budgetsweep.scoring.metric_types import PlainReference
 
 _SIMULATED_CELLS = 400_000
 """The usual size of the simulation, as items × classes."""
@@ -22,15 +21,6 @@ _CALIBRATION_ITEMS = 10_000
 _NEW_SIGNAL_STD = 0.4
 """What the better model knows besides, in logits. It gains about the nats of a large purchase."""
 _MIN_NOISE_SHARE = 0.05
-
-
-@dataclass(frozen=True, eq=False)
-class _SimulatedReference:
-    """A simulated reference holds drawn labels that models are scored against, as a `Reference`."""
-
-    counts: np.ndarray
-    gold: np.ndarray
-    weights: np.ndarray
 
 
 def simulate_exchange_rate(evidence: Evidence, goal: Goal, noise_share: float) -> float:
@@ -69,7 +59,7 @@ def simulate_exchange_rate(evidence: Evidence, goal: Goal, noise_share: float) -
     depths = evidence.counts[sample].sum(axis=1)
     counts = _draw_labels(np.exp(better_model), depths, noise_share, rng)
     gold = (counts + rng.random(counts.shape) / 2).argmax(axis=1)  # Ties are broken at random.
-    reference = _SimulatedReference(counts, gold, np.full((1, len(sample)), 1 / len(sample)))
+    reference = PlainReference(counts, gold, np.full((1, len(sample)), 1 / len(sample)))
     score_changes = goal.scores(reference, better_model) - goal.scores(reference, current_model)
     gain = goal.sign * score_changes[0]
 

@@ -7,7 +7,6 @@ be compared in pairs. Where a way buys labels, the forecast gain and its error a
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +27,7 @@ from budgetsweep.orders.machine_allocation import (
     price_machine_items,
 )
 from budgetsweep.orders.machine_evidence import MachineEvidence
-from budgetsweep.scoring.metric_types import RankingMetric
+from budgetsweep.scoring.metric_types import PlainReference
 
 USUAL_SENT_SHARE = 0.3
 """The share of texts that a hybrid sends to the machine, unless the budget sets another."""
@@ -38,14 +37,6 @@ _HYBRID_MARGIN = 1.5
 pilots it looks best more often than it is."""
 _MAX_VOLUME = 1e12
 _PERSON_DRAWS = 5
-
-
-class _Reference(NamedTuple):
-    """People's labels to score against, as `Goal.scores` takes them."""
-
-    counts: np.ndarray
-    gold: np.ndarray
-    weights: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -262,8 +253,7 @@ class WayComparison:
         if model:
             way, forecast, log_probs = model.way, model.scores, self._trained_log_probs(machine)
         else:
-            way = replace(itself.way, cost=0.0)
-            forecast, log_probs = self.today, self._scored.largest_point.log_probs
+            way, forecast, log_probs = itself.way, self.today, self._scored.largest_point.log_probs
         purchase, share = model.purchase if model else None, USUAL_SENT_SHARE
         if itself.way.total_cost > self._money:
             everything = Candidate(replace(way, sent_share=1.0), forecast, machine, purchase)
@@ -317,7 +307,7 @@ class WayComparison:
             )
         weights = scored.weights[:, is_known]
         weights = weights / weights.sum(axis=1, keepdims=True)
-        known = _Reference(scored.counts[is_known], scored.gold[is_known], weights)
+        known = PlainReference(scored.counts[is_known], scored.gold[is_known], weights)
         scores = self._goal.scores(known, log_probs[is_known])
         probe_scores = self._goal.scores(known, scored.largest_point.log_probs[is_known])
         return scores, scores + self._probe_scores - probe_scores
@@ -407,16 +397,16 @@ def score_one_person(evidence: Evidence, goal: Goal) -> Estimate | None:
     rows = np.intersect1d(evidence.rows, np.flatnonzero(data.is_random_multi_annotated))
     if len(rows) < MIN_REPEATED_ITEMS:
         return None
-    if not (metric.counts_answers or isinstance(metric, RankingMetric)):
+    if not metric.counts_answers:
         return None
     items = data.take(rows)
     items = items.with_human_labels(items.labels.before_review.by_people)
-    weights = Evidence(evidence.split, rows, [], np.empty(0), "").weights
+    weights = Evidence.without_predictions(evidence.split, rows).weights
     even_depths = items.counts.sum(axis=1) // 2 * 2
     scores = []
     for seed in range(_PERSON_DRAWS):
         person = tally_first_labels(items, np.ones(len(items), dtype=int), seed)
         others = tally_first_labels(items, even_depths, seed) - person
         gold = majority_labels(items, items.counts if items.tags else others, seed)
-        scores.append(goal.scores(_Reference(others, gold, weights), np.log(person + 1e-9)))
+        scores.append(goal.scores(PlainReference(others, gold, weights), np.log(person + 1e-9)))
     return Estimate.from_bootstrap(np.mean(scores, axis=0, dtype=float).round(5))

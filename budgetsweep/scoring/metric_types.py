@@ -39,6 +39,15 @@ class Reference(Protocol):
         """
 
 
+@dataclass(frozen=True)
+class PlainReference:
+    """A plain reference is a `Reference` that is simply given its three arrays."""
+
+    counts: np.ndarray
+    gold: np.ndarray
+    weights: np.ndarray
+
+
 @dataclass(frozen=True, kw_only=True)
 class Metric(ABC):
     """A metric scores a model's predictions against people's labels.

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.campaign import vendor
+from tests.servers import http_server
 
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 5
 PRICE = (2, 8)
@@ -104,10 +105,6 @@ def chat_server():
         def handle_error(self, *_):
             pass
 
-    with Server(("127.0.0.1", 0), Handler) as server:
-        chat.url = f"http://127.0.0.1:{server.server_port}/v1"
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield chat
-        finally:
-            server.shutdown()
+    with http_server(Handler, Server) as url:
+        chat.url = f"{url}/v1"
+        yield chat

@@ -56,3 +56,12 @@ def _started(tmp_path_factory, tiny_model):
 def job(_started):
     shutil.copytree(_started, ".", dirs_exist_ok=True)
     return bs.Campaign("job")
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory, tiny_model):
+    """An exported model with the focus "pen". Each file of tests gets its own."""
+    folder = tmp_path_factory.mktemp("exported")
+    pilot = vendor.pilot(vendor.items(450), folder / "pilot.csv")
+    bs.advise(pilot, 500, model=tiny_model, focus="pen", output=folder / "job")
+    return bs.Campaign(folder / "job").export(folder / "model").folder

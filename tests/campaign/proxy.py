@@ -2,11 +2,12 @@
 
 import json
 import re
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import httpx
+
+from tests.servers import http_server
 
 
 class Proxy:
@@ -60,11 +61,6 @@ def proxy_to(target):
 
     with (
         httpx.Client(base_url=target, timeout=300, trust_env=False) as upstream,
-        ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server,
+        http_server(Handler) as proxy.url,
     ):
-        proxy.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        try:
-            yield proxy
-        finally:
-            server.shutdown()
+        yield proxy

@@ -6,18 +6,9 @@ import pandas as pd
 import pytest
 
 import budgetsweep as bs
-from tests.campaign import vendor
 from tests.campaign.vendor import cli
 
 BIKE, PEN = "baker cycling cycling cycling park", "nurse writing writing writing park"
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory, tiny_model):
-    folder = tmp_path_factory.mktemp("predict")
-    pilot = vendor.pilot(vendor.items(450), folder / "pilot.csv")
-    bs.advise(pilot, 500, model=tiny_model, focus="pen", output=folder / "job")
-    return bs.Campaign(folder / "job").export(folder / "model").folder
 
 
 def test_it_numbers_rows_keeps_all_of_them_and_never_overwrites(model):

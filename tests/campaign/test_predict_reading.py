@@ -22,14 +22,6 @@ BIKE, PEN = "baker cycling cycling cycling park", "nurse writing writing writing
 PADDINGS = [("", " " * 900), (" \t", "\n"), ("\xa0\x1c", "\u3000\x85"), ("\r\n" * 200, "")]
 
 
-@pytest.fixture(scope="module")
-def model(tmp_path_factory, tiny_model):
-    folder = tmp_path_factory.mktemp("reading")
-    pilot = vendor.pilot(vendor.items(450), folder / "pilot.csv")
-    bs.advise(pilot, 500, model=tiny_model, focus="pen", output=folder / "job")
-    return bs.Campaign(folder / "job").export(folder / "model").folder
-
-
 def assert_read_alike(encoder, texts):
     """Export from these texts, and compare the three on them with blanks around, and CRLF."""
     pilot = pd.read_csv(vendor.pilot(ITEMS)).assign(tweet=texts)

@@ -16,7 +16,7 @@ from sklearn.metrics import f1_score
 
 import budgetsweep as bs
 from budgetsweep.data.splits import Split
-from budgetsweep.models.export_scores import _threshold_facts
+from budgetsweep.models.thresholds import threshold_facts
 from budgetsweep.orders.evidence import CurvePoint, Evidence
 from budgetsweep.orders.goal import Goal
 from tests.campaign import vendor
@@ -121,5 +121,5 @@ def test_a_probes_threshold_is_raised_for_a_fine_tune_whose_probabilities_drifte
         return Evidence(split, rows, [CurvePoint(np.empty(0), log_probs)], log_probs, "")
 
     probe, dev = evidence(np.arange(1_000), 0), evidence(np.arange(1_000, 1_300), 3)
-    threshold = _threshold_facts(dev, probe, Goal("average_precision", 1))["threshold"]
+    threshold = threshold_facts(dev, probe, Goal("average_precision", 1))["threshold"]
     assert 0.02 < np.mean(expit(logits + 3) >= threshold) < 0.12

@@ -228,6 +228,8 @@ class ChatServer:
         It is one that the error names. Until the server has answered once, a bad request that names
         none is put down to each optional feature in turn.
         """
+        if self._has_answered:
+            return None  # A later error may merely quote an item that has a feature's name.
         text = str(error.body or error.message)
         if error.status_code not in (400, 403, 422) or _TOO_LONG.search(text):
             return None
@@ -235,8 +237,6 @@ class ChatServer:
             return None
         in_use = [name for name in _FEATURES if name not in refused]
         suspects = [name for name in in_use if re.search(_FEATURES[name], text, re.I)]
-        if self._has_answered:
-            return None  # A later error may merely quote an item that has such a word.
         if not suspects and error.status_code != 403:
             suspects = [name for name in in_use if name in ("logprobs", "schema", "temperature")]
         return suspects[0] if suspects else None
