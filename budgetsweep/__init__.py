@@ -7,7 +7,7 @@ labels are each worth, and says how to spend a budget on them. The main names ar
 - `start` opens a campaign on texts without labels, `label` has a language model label them, and
   `dataset` gives each its best label.
 - `advise` says what to buy. `next_round` and `Campaign` see the purchase through, and export the
-  classifier that `predict` applies.
+  classifier that `evaluate` scores and `predict` applies.
 - `run` takes a `Config`, and measures the same trade-offs with a sweep of real fits.
 - `artifacts` measures annotation artifacts, such as labels that a part of the input gives away.
 
@@ -41,6 +41,7 @@ _MODULE_OF_NAME = {
     "Campaign": "campaign.campaign",
     "migrate": "campaign.loose_files",
     "predict": "models.predicting",
+    "evaluate": "models.evaluating",
     "Advice": "orders.answer",
     "Config": "config.schema",
     "run": "sweep.driver",

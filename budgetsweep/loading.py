@@ -1,7 +1,11 @@
-"""`load` turns whatever the user has, files or a campaign, into `Annotations`."""
+"""`load` turns whatever the user has, files or a campaign, into `Annotations`.
+
+This module is also a sweep's only way to a campaign: for its machine labels, and to hand it a
+model.
+"""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from budgetsweep.campaign.folder import is_campaign
 from budgetsweep.data.annotations import Annotations
@@ -10,6 +14,9 @@ from budgetsweep.data.spelling import hashed_name
 from budgetsweep.errors import InputError
 from budgetsweep.readers.loading import read_annotations
 from budgetsweep.readers.reading import apply_options, build_data_source
+
+if TYPE_CHECKING:
+    from budgetsweep.models.chosen import ChosenModel
 
 
 def load(source: Any, **options: Any) -> Annotations:
@@ -85,3 +92,45 @@ def load_for_training(source: Any, model: Any = None, **options: Any) -> Annotat
     if not (isinstance(source, Annotations) or options.get("exclude")):
         check_later_files(data, build_data_source(source, options), model)
     return data
+
+
+def is_campaign_source(source: Any) -> bool:
+    """Tell whether an entry of a config's `data` is a campaign's folder.
+
+    Args:
+        source: A `DataSource`, or annotations in memory.
+
+    Returns:
+        Whether it is the former, and its one path holds a campaign.
+    """
+    return not isinstance(source, Annotations) and is_campaign(source.path)
+
+
+def load_machine_pool(source: Any) -> Annotations | None:
+    """Read a campaign's items that its machine has labelled and no person.
+
+    Args:
+        source: An entry of a config's `data`.
+
+    Returns:
+        Those items, or None if the entry is no campaign or has no machine.
+    """
+    if not is_campaign_source(source):
+        return None
+    from budgetsweep.campaign.machines import machine_labelled_pool
+    from budgetsweep.campaign.storage import read_log
+
+    log = read_log(Path(source.paths[0]))
+    return machine_labelled_pool(log, log.require_labelled())
+
+
+def store_campaign_model(source: Any, model: "ChosenModel") -> None:
+    """Make a model the one that a campaign trains.
+
+    Args:
+        source: The entry of a config's `data` that names the campaign.
+        model: A sweep's winner.
+    """
+    from budgetsweep.campaign.model import store_model
+
+    store_model(Path(source.paths[0]), model)

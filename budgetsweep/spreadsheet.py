@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
+
+from budgetsweep.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_WORKSHEET_ROWS = 2**20
 _NON_TEXT_KINDS = "biufcmM"
 """NumPy's codes for booleans, numbers and times."""
 
@@ -27,30 +31,51 @@ def write_table(parts: Iterable[pd.DataFrame], target: Path, extension: str) -> 
     numbers, a missing or infinite value is null or an empty cell.
 
     Args:
-        parts: Consecutive blocks of rows with the same columns. CSV, TSV and JSON Lines are written
-            block by block, so the whole table need not be in memory.
+        parts: Consecutive blocks of rows with the same columns. They are written one by one, so
+            the whole table need not be in memory.
         target: The file to write, which is overwritten if it exists. Its own extension is ignored.
         extension: .xlsx, .parquet, .json, .jsonl, .ndjson or .tsv. Any other gives CSV.
-    """
-    import pandas as pd
 
+    Raises:
+        InputError: If there are more rows than a worksheet has.
+    """
     with target.open("wb") as file:
         match extension.lower():
             case ".xlsx":
-                _write_workbook(_with_none_for_missing(pd.concat(parts)), file)
+                _write_workbook(parts, file)
             case ".parquet":
-                pd.concat(parts).to_parquet(file, index=False)
+                _write_parquet(parts, file)
             case ".json":
-                records = _with_none_for_missing(pd.concat(parts)).to_dict("records")
-                file.write(json.dumps(records, ensure_ascii=False, indent=1).encode())
+                file.write(b"[")
+                for number, record in enumerate(_json_records(parts)):
+                    file.write((b",\n" if number else b"\n") + record)
+                file.write(b"\n]\n")
             case ".jsonl" | ".ndjson":
-                for part in parts:
-                    for record in _with_none_for_missing(part).to_dict("records"):
-                        file.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
+                file.writelines(record + b"\n" for record in _json_records(parts))
             case other:
                 delimiter = "\t" if other == ".tsv" else ","
                 for number, part in enumerate(parts):
                     write_csv(part, file, delimiter, header=number == 0)
+
+
+def _json_records(parts: Iterable[pd.DataFrame]) -> Iterator[bytes]:
+    """Yield each row of some tables as a JSON object on one line, in UTF-8."""
+    for part in parts:
+        for record in _with_none_for_missing(part).to_dict("records"):
+            yield json.dumps(record, ensure_ascii=False).encode()
+
+
+def _write_parquet(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
+    """Write tables to an open file as Parquet. The first gives the columns' types."""
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetWriter
+
+    remaining = iter(parts)
+    first = next(remaining)
+    schema = pa.Schema.from_pandas(first, preserve_index=False)
+    with ParquetWriter(file, schema) as writer:
+        for part in chain([first], remaining):
+            writer.write_table(pa.Table.from_pandas(part, schema, preserve_index=False))
 
 
 def _with_none_for_missing(frame: pd.DataFrame) -> pd.DataFrame:
@@ -59,11 +84,11 @@ def _with_none_for_missing(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.astype(object).mask(is_missing.to_numpy(dtype=bool), None)
 
 
-def _write_workbook(frame: pd.DataFrame, file: IO[bytes]) -> None:
+def _write_workbook(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
     """Write a table as an xlsx workbook of one sheet, in which no string is a formula.
 
     Args:
-        frame: The table. Its columns' names are the first row, and its index is not written.
+        parts: Consecutive blocks of rows. The columns' names go above them.
         file: A file that is open for writing bytes. It is left open.
     """
     from openpyxl import Workbook
@@ -83,8 +108,15 @@ def _write_workbook(frame: pd.DataFrame, file: IO[bytes]) -> None:
         cell.data_type = "s"
         return cell
 
-    for row in (frame.columns, *frame.itertuples(index=False)):
-        sheet.append(list(map(to_cell, row)))
+    rows = 1
+    for number, part in enumerate(parts):
+        if not number:
+            sheet.append(list(map(to_cell, part.columns)))
+        rows += len(part)
+        if rows > _WORKSHEET_ROWS:
+            raise InputError(f"A worksheet holds {_WORKSHEET_ROWS:,} rows. Write CSV or Parquet.")
+        for row in _with_none_for_missing(part).itertuples(index=False):
+            sheet.append(list(map(to_cell, row)))
     workbook.save(file)
 
 

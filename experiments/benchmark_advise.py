@@ -15,7 +15,7 @@ import pandas as pd
 
 import budgetsweep as bs
 from budgetsweep.data.texts import model_inputs
-from budgetsweep.learners.defaults import ENGLISH_MODELS, MULTILINGUAL_MODELS
+from budgetsweep.learners.encoders import ENGLISH_MODELS, MULTILINGUAL_MODELS
 from experiments.ground_truth.market import Market, load
 
 COMMAND = ("-m", "budgetsweep")
@@ -60,7 +60,7 @@ def advise(folder: Path) -> None:
     pilot = saved(market.annotations(np.full(1_000, 3)), folder / "pilot.csv")
     ours, theirs = (
         seconds(*COMMAND, "advise", pilot, "--budget", 5_000),
-        seconds("-c", ENCODE, pilot, ENGLISH_MODELS[1]),
+        seconds("-c", ENCODE, pilot, ENGLISH_MODELS[1].path),
     )
     print(
         f"advise: {ours:.0f} s, {ours / theirs:.2f} times sentence-transformers' {theirs:.0f} s",
@@ -71,9 +71,9 @@ def advise(folder: Path) -> None:
 def export(folder: Path) -> None:
     market = Market("md-agreement", 0)
     bought = saved(market.annotations(market.depths(1_500, 1_500)), folder / "bought.csv")
-    bs.advise(bought, 5_000, model=ENGLISH_MODELS[0], output=folder / "campaign")
+    bs.advise(bought, 5_000, model=ENGLISH_MODELS[0].path, output=folder / "campaign")
     ours = seconds(*COMMAND, "export", folder / "campaign", "-o", folder / "model")
-    theirs = seconds("-c", TRAIN, bought, ENGLISH_MODELS[0])
+    theirs = seconds("-c", TRAIN, bought, ENGLISH_MODELS[0].path)
     print(f"export: {ours:.0f} s, {theirs / ours:.2f} times as fast as Trainer's {theirs:.0f} s")
 
 
@@ -88,7 +88,7 @@ def tags(folder: Path) -> None:
             "--budget",
             3_000,
             "--model",
-            MULTILINGUAL_MODELS[0],
+            MULTILINGUAL_MODELS[0].path,
             "-o",
             folder / name,
             *options,
@@ -102,7 +102,7 @@ def tags(folder: Path) -> None:
 
 def encoding(folder: Path) -> None:
     texts = saved(load("movies").take(range(10_000)), folder / "texts.csv")
-    ours, theirs = (seconds("-c", code, texts, ENGLISH_MODELS[0]) for code in (PROBE, ENCODE))
+    ours, theirs = (seconds("-c", code, texts, ENGLISH_MODELS[0].path) for code in (PROBE, ENCODE))
     print(f"Encoding: {ours:.0f} s, {theirs / ours:.2f} times as fast as {theirs:.0f} s")
 
 

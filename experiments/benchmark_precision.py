@@ -11,15 +11,15 @@ import pandas as pd
 import torch
 
 import budgetsweep as bs
-from budgetsweep.learners.defaults import ENGLISH_MODELS, PAIR_MODELS
+from budgetsweep.learners.encoders import ENGLISH_MODELS, PAIR_MODELS
 from budgetsweep.sweep.driver import run_here
 from experiments.benchmark import alone
 from experiments.ground_truth.market import load
 
 ITEMS, SEEDS = 1_000, 10
 CASES = {
-    "md-agreement": (ENGLISH_MODELS[0], {"learning_rate": 3e-4}),
-    "chaosnli-s": (PAIR_MODELS[0], {}),
+    "md-agreement": (ENGLISH_MODELS[0].path, {"learning_rate": 3e-4}),
+    "chaosnli-s": (PAIR_MODELS[0].path, {}),
 }
 
 

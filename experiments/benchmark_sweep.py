@@ -19,7 +19,7 @@ import yaml
 import budgetsweep as bs
 from budgetsweep.config.reading import read_config
 from budgetsweep.learners.checkpoints import find_checkpoint
-from budgetsweep.learners.defaults import ENGLISH_MODELS
+from budgetsweep.learners.encoders import ENGLISH_MODELS
 from budgetsweep.learners.fits import Fit, FitLogits
 from budgetsweep.models.setups import default_fine_tune
 from budgetsweep.scoring.calibration import log_softmax
@@ -133,7 +133,7 @@ def cycling(folder: Path) -> None:
     for name in ("movies", "nyt", "md-agreement"):
         market = Market(name, 0, 500)
         data = market.pilot.followed_by(market.data.take(market.test[:500]))
-        learner, recipe = default_fine_tune(data, find_checkpoint(ENGLISH_MODELS[0]))
+        learner, recipe = default_fine_tune(data, find_checkpoint(ENGLISH_MODELS[0].path))
         human, held = label_shares(data.counts).astype(np.float32), np.arange(500, 1_000)
         for size, seed, is_cycled in product((60, 125, 250), (0, 1), (False, True)):
             rows = np.arange(size) + 250 * seed

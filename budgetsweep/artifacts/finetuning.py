@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field
 from budgetsweep.config.reading import with_absolute_paths
 from budgetsweep.config.schema import Config
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.splits import Split
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.learners.fits import FitLogits, Recipe
@@ -65,7 +66,10 @@ def fine_tune(
     """
     config = _make_config(items, model, settings, output)
     store = open_output(config)
-    [dataset_model] = find_dataset_models(config, {items.name: items}, store.manifest)
+    # A layer that was chosen on all labels would widen the gap that is measured on them.
+    [dataset_model] = find_dataset_models(
+        config, {items.name: Split(items)}, store.manifest, compare_layers=False
+    )
     if len(dataset_model.recipes) > 1:
         raise InputError("A gap is measured with one recipe. Give each training key one value.")
     [recipe] = dataset_model.recipes

@@ -357,7 +357,8 @@ class WithMachine(Uniform):
     """This policy buys k labels per item as `Uniform` does, and uses machine labels for the rest.
 
     A sweep that buys only some of the items also trains on the others. Their targets are their
-    machine labels, as corrected by the labels that were bought.
+    machine labels, as corrected by the labels that were bought. On a campaign, it trains on the
+    pool's machine labels too.
 
     Attributes:
         k: The number of labels for each item that is bought.

@@ -39,6 +39,8 @@ class Purchase:
         machine_targets: Items × classes, or None without machine labels. It has targets for the
             training items that have a machine label alone, and zeros for the others.
         tags: For a multi-label task, a purchase for each tag, all from the same responses.
+        pool_targets: The corrected machine labels of further items, which follow the pilot's, as
+            items × classes, or None. An item with zeros is not trained on.
     """
 
     counts: np.ndarray
@@ -47,6 +49,7 @@ class Purchase:
     ran_out: np.ndarray
     machine_targets: np.ndarray | None = None
     tags: tuple["Purchase", ...] = ()
+    pool_targets: np.ndarray | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -54,6 +57,8 @@ class Purchase:
         parts: list[np.ndarray | str] = [self.counts, self.roles, self.gold, self.ran_out]
         if self.machine_targets is not None:
             parts.append(self.machine_targets)
+        if self.pool_targets is not None:
+            parts += ["pool", self.pool_targets]
         parts += [tag.digest for tag in self.tags]
         return digest(*parts)
 
@@ -80,6 +85,13 @@ class Purchase:
         return np.flatnonzero((self.roles == Role.TRAIN) & has_target)
 
     @property
+    def pool_rows(self) -> np.ndarray:
+        """The positions, after the pilot's, of the pool's items that are trained on."""
+        if self.pool_targets is None:
+            return np.arange(0)
+        return len(self.roles) + np.flatnonzero(self.pool_targets.any(axis=1))
+
+    @property
     def held_rows(self) -> np.ndarray:
         """The positions of all dev, test and holdout items, bought or not.
 
@@ -101,14 +113,18 @@ class Purchase:
                 for a one-hot row, or "distribution" for the labels' shares.
 
         Returns:
-            The training items that have a person's or a machine's label (`train_rows`) × classes,
-            as float32. In a multi-label task, the tags' no and yes columns stand side by side.
+            The training items that have a person's or a machine's label (`train_rows`), and then
+            any `pool_rows`, × classes as float32. In a multi-label task, the tags' no and yes
+            columns stand side by side.
         """
         if self.tags:
             return np.hstack([tag.targets(strategy) for tag in self.tags])
         rows = self.train_rows
-        counts = self._counts_with_machine_targets[rows]
-        return STRATEGIES[strategy].targets(counts, self.gold[rows]).astype(np.float32)
+        counts, gold = self._counts_with_machine_targets[rows], self.gold[rows]
+        if self.pool_targets is not None:
+            pool = self.pool_targets[self.pool_rows - len(self.roles)]
+            counts, gold = np.vstack([counts, pool]), np.append(gold, pool.argmax(axis=1))
+        return STRATEGIES[strategy].targets(counts, gold).astype(np.float32)
 
     @cached_property
     def label_statistics(self) -> dict[str, float]:
@@ -120,9 +136,9 @@ class Purchase:
         items with a model's label alone. Test labels only measure, and are not charged.
         """
         is_paid = (self.roles <= Role.DEV) & self.is_labelled
-        machine_items = 0
+        machine_items = len(self.pool_rows)
         if self.machine_targets is not None:
-            machine_items = int(self.machine_targets.any(axis=1).sum())
+            machine_items += int(self.machine_targets.any(axis=1).sum())
         return {
             "items": int(is_paid.sum()),
             "labels": int(self.counts[is_paid].sum()),

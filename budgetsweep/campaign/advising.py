@@ -13,10 +13,10 @@ from budgetsweep.campaign.folder import ORDER_FILE, PAGE_FILE, is_campaign
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.machine_file import refuse_foreign_machine_file
 from budgetsweep.campaign.migrations import refuse_unmigrated_rounds
+from budgetsweep.campaign.model import named_encoders
 from budgetsweep.campaign.opening import (
     apply_options,
     campaign_folder,
-    locate_encoder,
     log_from_pilot,
     offer_pool,
     without_machine,
@@ -30,6 +30,7 @@ from budgetsweep.campaign.task_updates import update_after_exclusion
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError
+from budgetsweep.learners.devices import using_device
 from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.request import MIN_PILOT_ITEMS, OrderRequest, PilotTooSmallError
 from budgetsweep.readers.ledgers import refuse_ledger
@@ -65,6 +66,10 @@ def advise(
     tolerance: float | None = None,
     currency: str | None = None,
     model: Model | Sequence[Model] | None = None,
+    max_megabytes: float | None = None,
+    max_milliseconds: float | None = None,
+    minutes: float | None = None,
+    device: str | None = None,
     output: str | os.PathLike[str] | None = None,
     **reading: Any,
 ) -> Advice:
@@ -92,7 +97,12 @@ def advise(
             that test set is all that is bought.
         tolerance: The gain that is not worth paying for.
         currency: The sign or code to show with amounts.
-        model: The encoders to compare, as Hub names or folders.
+        model: The encoders to compare, as Hub names or folders. They replace a campaign's model.
+        max_megabytes: The largest that the model's files may be.
+        max_milliseconds: The longest that the model may take for a text on this machine.
+        minutes: The computing time for comparing encoders, and for training on a pool's machine
+            labels. By default a CPU tries no large encoder, and up to 5,000 of those labels.
+        device: "cpu", "cuda" or a card such as "cuda:1". The default is a GPU if there is one.
         output: The folder in which to keep the order, as a campaign.
         **reading: Reading options, as for `load`. For a campaign, `machine` names the machines to
             compare, which are otherwise all.
@@ -115,13 +125,34 @@ def advise(
     given = {name: value for name, value in given.items() if value is not None}
     request, models = OrderRequest.from_options(**given), model_paths(model)
     folder = None if output is None else Path(output)
-
-    if is_campaign(data):
+    with using_device(device):
+        if not is_campaign(data):
+            return _advise_pilot(data, folder, request, models, pool, reading)
         campaign = campaign_folder(data)
         if folder and folder.resolve() != campaign.resolve():
             raise InputError(f"{campaign} keeps its own orders, so leave out {folder}, or copy it.")
         return _advise_campaign(campaign, given, models, pool, reading)
 
+
+def _advise_pilot(
+    data: Any,
+    folder: Path | None,
+    request: OrderRequest,
+    models: list[str],
+    pool: Any,
+    reading: dict[str, Any],
+) -> Advice:
+    """Advise on labels that are given as files or in memory, and keep the order if that is wanted.
+
+    Args:
+        data: The labels.
+        folder: Where to keep the order as a campaign, or None. A campaign that is under way there
+            must have the same pilot.
+        request: The budget, the prices and the other options.
+        models: The encoders to compare. If it is empty, the defaults are used.
+        pool: The unlabelled items, or None.
+        reading: The reading options.
+    """
     spec = build_data_source(data, reading)
     if is_read_from_files(data, spec) or spec.ledger:
         has_order = folder is not None and (folder / ORDER_FILE).exists()
@@ -180,7 +211,8 @@ def _advise_campaign(
     Args:
         folder: The campaign's folder.
         given: The options of `OrderRequest` that the user set, which override the last order's.
-        models: The encoders to compare. If it is empty, those of the last order are used.
+        models: The encoders to compare. If it is empty, the campaign's model stays, or those of the
+            last order are compared again.
         pool: Unlabelled items to offer in place of the campaign's, or None.
         reading: Reading options, which may exclude annotators or describe the pool.
 
@@ -198,7 +230,6 @@ def _advise_campaign(
         apply_options(log, folder, _options_to_keep(log, reading, pool), pool)
         options: dict[str, Any] = {}
         if last := log.latest_order:
-            models = models or [locate_encoder(path, folder) for path in last.models]
             options = log.order_options.model_dump(exclude_defaults=True, exclude={"machine_cost"})
         if "focus" in given:
             options.pop("metric", None)
@@ -214,7 +245,16 @@ def _advise_campaign(
             refuse_foreign_machine_file(log, folder)
         try:
             may_extend = is_undecided and (is_stored or len(log.labelled()) >= MIN_PILOT_ITEMS)
-            order = work_out_order(log, request, models, folder, reading.get("machine"), may_extend)
+            machines = reading.get("machine")
+            order = work_out_order(
+                log,
+                request,
+                models or named_encoders(log),
+                folder,
+                machines,
+                may_extend,
+                keeps_model=not models,
+            )
         except PilotTooSmallError:
             if is_undecided and not _has_pilot_come(log):
                 raise InputError(

@@ -6,45 +6,31 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from budgetsweep import folders
-from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE
-from budgetsweep.campaign.advising import advise
-from budgetsweep.campaign.comparison import Comparison
+from budgetsweep.campaign.advising import Model, advise, model_paths
 from budgetsweep.campaign.dataset import LabelledSet, dataset
 from budgetsweep.campaign.entries import ExportRecord, Review
-from budgetsweep.campaign.export_records import measure_export
+from budgetsweep.campaign.exporting import export_campaign
 from budgetsweep.campaign.folder import PAGE_FILE, Place, require_campaign
 from budgetsweep.campaign.label_results import LabelResult
 from budgetsweep.campaign.labelling import label
-from budgetsweep.campaign.machines import count_missing_machine_labels
 from budgetsweep.campaign.migrations import refuse_unmigrated_rounds
-from budgetsweep.campaign.opening import (
-    campaign_probe,
-    locate_encoder,
-    offer_pool,
-    order_checkpoint,
-)
-from budgetsweep.campaign.receipt import expected_score, make_receipt, order_request
+from budgetsweep.campaign.model import campaign_probe
+from budgetsweep.campaign.receipt import make_receipt
 from budgetsweep.campaign.receiving import ReceiveResult, chosen_mode, receive, undo_delivery
 from budgetsweep.campaign.reviewing import doubtful_labels
 from budgetsweep.campaign.rounds import RoundList, next_round
-from budgetsweep.campaign.spending import Spending
 from budgetsweep.campaign.storage import open_campaign, read_log
-from budgetsweep.config.starter import write_starter
+from budgetsweep.campaign.sweep_config import write_campaign_sweep
 from budgetsweep.console import show_progress_messages
 from budgetsweep.errors import BudgetsweepError, InputError
-from budgetsweep.learners.checkpoints import find_checkpoint
-from budgetsweep.learners.defaults import default_models
-from budgetsweep.learners.hardware import has_gpu
-from budgetsweep.models.choice import ModelChoice
-from budgetsweep.models.exporting import ExportedModel, export_model
-from budgetsweep.models.setups import default_setup
+from budgetsweep.learners.devices import using_device
+from budgetsweep.models.exporting import ExportedModel
 from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.receipt import Receipt
-from budgetsweep.readers.source import DataSource
+from budgetsweep.orders.request import MODEL_LIMITS
 
 logger = logging.getLogger(__name__)
 
@@ -201,25 +187,39 @@ class Campaign:
         output: Place,
         *,
         model: Place | None = None,
+        minutes: float | None = None,
+        max_megabytes: float | None = None,
+        max_milliseconds: float | None = None,
         pool: Any = None,
         accept: bool = False,
         force: bool = False,
+        onnx: bool = False,
+        device: str | None = None,
     ) -> ExportedModel:
-        """Train the order's model on the labels so far, and save it as a Hugging Face model.
+        """Train the campaign's model on the labels so far, and save it as a Hugging Face model.
 
-        If the order uses a machine, its corrected labels are trained on too.
+        Unless one encoder was named or a sweep has chosen, it first compares encoders again, and a
+        better one becomes the campaign's. If the order uses a machine, its corrected labels are
+        trained on too.
 
         The campaign records the model's scores, and its report.html is rewritten to show them. If
-        ordered labels have come and the encoder is the order's, the model is also trained without
-        those labels, which measures their gain for `status`.
+        ordered labels have come and the encoder is the campaign's, the model is also trained
+        without those labels, which measures their gain for `status`.
 
         Args:
             output: A new or empty folder.
-            model: An encoder to train in place of the order's, as a Hub name or a folder.
+            model: An encoder to train this once in place of the campaign's, as a Hub name or a
+                folder.
+            minutes: The time that trying other encoders, and training one of them, may add. The
+                default is 60, and 0 tries none.
+            max_megabytes: The largest that this model's files may be.
+            max_milliseconds: The longest that it may take for a text on this machine, in batches.
             pool: Further items with a machine's labels, which are corrected against people's and
                 trained on too. The campaign does not keep them.
             accept: Whether to train on a pool that is clearly unlike the pilot.
             force: Whether to replace an earlier export in that folder.
+            onnx: Whether to write model.onnx too.
+            device: "cpu", "cuda" or a card such as "cuda:1". The default is a GPU if there is one.
 
         Returns:
             The model's folder and its scores.
@@ -228,40 +228,19 @@ class Campaign:
             InputError: If the folder holds files that may not be replaced, or the pool is unlike
                 the pilot and is not accepted.
         """
-        log = read_log(self.folder)
-        offer_pool(log, pool, {"accept": accept})
-        labelled = log.require_labelled().sorted()
-        goal = order_request(log).resolve_goal(labelled)
-        advice = log.latest_order.advice if log.latest_order else None
-        if advice and model is None and (checkpoint := order_checkpoint(log)):
-            layer, ends = advice.layer, advice.ends
-        else:
-            named = log.latest_order.models if log.latest_order else []
-            paths: Sequence[str] = [locate_encoder(path, self.folder) for path in named]
-            paths = [os.fspath(model)] if model else paths or default_models(labelled, has_gpu())
-            chosen = ModelChoice(labelled, list(map(find_checkpoint, paths)), goal).chosen
-            checkpoint, layer, ends = chosen.checkpoint, chosen.layer, chosen.ends
-
-        data, rest = labelled, log.unlabelled(labelled)
-        uses_machine = pool is not None or (advice and advice.uses_machine)
-        if (missing := count_missing_machine_labels(log)) and advice and advice.machine:
-            logger.warning(
-                'The order counts on %s more labels from "%s", which this model will lack.',
-                f"{missing:,}",
-                advice.machine.name,
+        limits = dict(zip(MODEL_LIMITS, (max_megabytes, max_milliseconds, minutes), strict=True))
+        with using_device(device):
+            exported, record = export_campaign(
+                self.folder,
+                Path(output),
+                model=model,
+                limits={name: value for name, value in limits.items() if value is not None},
+                pool=pool,
+                accept=accept,
+                force=force,
+                onnx=onnx,
             )
-        if uses_machine and rest and rest.machine:
-            data = data.followed_by(rest.take(np.flatnonzero(rest.machine.known)))
-        noise_share = UNKNOWN_NOISE_SHARE
-        if advice and advice.noise_share:
-            noise_share = advice.noise_share.estimate
-        setup = default_setup(data, checkpoint, layer, ends, noise_share)
-        promise = None
-        if advice and checkpoint.name == advice.model:
-            promise = expected_score(log, labelled, goal)
-        exported = export_model([setup], goal, Path(output), force, promise)
-        comparison = Comparison.of(log, labelled, order_request(log))
-        self._record_export(measure_export(labelled, comparison, setup, noise_share, exported))
+            self._record_export(record)
         return exported
 
     def review(self, output: Place | None = None) -> pd.DataFrame:
@@ -293,15 +272,25 @@ class Campaign:
             folders.write_new_table([table], Path(output))
         return table.reset_index(drop=True)
 
-    def init(self, output: Place = "cluster.yaml", *, force: bool = False, **purchase: Any) -> Path:
-        """Write a sweep's config, with the order's model, its prices and the money that is left.
+    def init(
+        self,
+        output: Place = "cluster.yaml",
+        *,
+        model: Model | Sequence[Model] | None = None,
+        force: bool = False,
+        **purchase: Any,
+    ) -> Path:
+        """Write the config of a sweep that looks for a better model for this campaign.
 
-        A sweep is the set of fine-tunes that `budgetsweep run` trains. The config names this
-        campaign as its data.
+        A sweep is the set of fine-tunes that `budgetsweep run` trains. This one races encoders and
+        recipes on the campaign's labels, and its winner becomes the campaign's model. It also gives
+        an order for the money that is left.
 
         Args:
             output: The YAML file to write.
-            force: Whether to replace it if it exists.
+            model: The encoders to race. The default is the campaign's, and the others that it could
+                have chosen.
+            force: Whether to replace the file if it exists.
             **purchase: Values to use in place of the order's, such as `label_cost` or `budgets`.
 
         Returns:
@@ -310,20 +299,7 @@ class Campaign:
         Raises:
             InputError: If the file exists and `force` is not set.
         """
-        log = read_log(self.folder)
-        request, left = order_request(log), Spending(log).left
-        names = {"label_cost", "item_cost", "currency", "focus", "available_items"}
-        options = request.model_dump(include=names, exclude_defaults=True)
-        options |= {"gpu": has_gpu(), "budgets": [left] if left >= request.label_cost else []}
-        if checkpoint := order_checkpoint(log):
-            order = log.orders[-1]
-            options["model"] = (
-                locate_encoder(order.model_path or "", self.folder),
-                order.advice.layer,
-                checkpoint.width,
-            )
-        source = DataSource(path=os.fspath(self.folder))
-        write_starter(log.require_labelled(), source, Path(output), force, **options | purchase)
+        write_campaign_sweep(self.folder, Path(output), force, model_paths(model), purchase)
         return Path(output)
 
     def _record_export(self, record: ExportRecord) -> None:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from budgetsweep.campaign.log import CampaignLog
+from budgetsweep.campaign.model import campaign_model
 from budgetsweep.campaign.spending import Spending
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.estimates import Estimate
@@ -25,7 +26,7 @@ class Comparison:
     Attributes:
         data: The labels that count now.
         before: The label counts without those that the orders bought, like `data.tallies`.
-        model: The name of the latest order's encoder.
+        model: The name of the campaign's encoder.
         goal: The latest order's score. A mean over tags is over those of the first order that
             delivered, since more labels make more tags common enough to judge.
         promised: The gain that the orders forecast for the labels that have come. It is None if
@@ -73,7 +74,7 @@ class Comparison:
         return cls(
             data=data,
             before=_tallies_before_orders(log, spending, data),
-            model=latest.advice.model,
+            model=model.name if (model := campaign_model(log)) else latest.advice.model,
             goal=goal,
             promised=_sum_forecasts(delivered, "gain") if is_one_score else None,
             promised_by_probe=_sum_forecasts(delivered, "gain_by_probe") if is_one_score else None,

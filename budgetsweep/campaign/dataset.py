@@ -13,7 +13,8 @@ from budgetsweep.campaign.answering import answer_table, corrected_machine_table
 from budgetsweep.campaign.folder import require_campaign
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.machines import count_missing_machine_labels
-from budgetsweep.campaign.opening import campaign_probe, offer_pool
+from budgetsweep.campaign.model import campaign_probe
+from budgetsweep.campaign.opening import offer_pool
 from budgetsweep.campaign.storage import read_log
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations

@@ -33,6 +33,7 @@ from budgetsweep.data.pools import join_pool
 from budgetsweep.data.spelling import fold, hashed_name
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
+from budgetsweep.models.chosen import ChosenModel
 from budgetsweep.orders.request import OrderRequest
 from budgetsweep.readers.deliveries import build_label_table
 from budgetsweep.readers.matching import ItemFinder
@@ -59,6 +60,7 @@ class CampaignLog:
         deliveries: Every delivery, held and undone ones included.
         reviews: The lists that `review` gave out.
         exports: What the exports measured.
+        chosen_models: The models that `export` and sweeps have chosen for the campaign.
         accounts: The users of Label Studio who have given labels or have been excluded.
         synced_exclusions: The hashed names of those who were excluded when Label Studio's tasks
             were last brought up to date, sorted. It is None while such an update is unfinished.
@@ -80,6 +82,7 @@ class CampaignLog:
     deliveries: list[StoredDelivery] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
     exports: list[ExportRecord] = field(default_factory=list)
+    chosen_models: list[ChosenModel] = field(default_factory=list)
     accounts: list[Account] = field(default_factory=list)
     synced_exclusions: list[str] | None = field(default_factory=list)
     copies: Annotations | None = None

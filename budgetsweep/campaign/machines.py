@@ -168,3 +168,17 @@ def count_missing_machine_labels(log: CampaignLog) -> int:
     if not order.items:
         return max(order.advice.order.machine_items - int(is_settled[len(log.pilot) :].sum()), 0)
     return len(set(order.items) - {items.ids[row] for row in np.flatnonzero(is_settled)})
+
+
+def machine_labelled_pool(log: CampaignLog, labelled: Annotations) -> Annotations | None:
+    """Gather the items that have a label from the campaign's machine, and none from a person.
+
+    Args:
+        log: The campaign's log.
+        labelled: The dataset that `CampaignLog.labelled` returned.
+
+    Returns:
+        Those items, or None if there is no pool or no machine.
+    """
+    rest = log.unlabelled(labelled)
+    return rest.take(np.flatnonzero(rest.machine.known)) if rest and rest.machine else None

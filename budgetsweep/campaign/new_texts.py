@@ -61,11 +61,12 @@ class NewTexts:
             self.sent_rows = np.flatnonzero(self._table[UNSURE_COLUMN].fillna(False))
         else:
             facts = {"task": task.task, "classes": task.outcomes, "fields": fields}
-            inputs = read_inputs(source, facts, reading)
-            by_field = dict(zip(fields, inputs.texts.values(), strict=True))
+            with read_inputs(source, facts, reading) as inputs:
+                [(ids, texts)] = inputs.chunks(len(inputs))
+            by_field = dict(zip(fields, map(list, texts.values()), strict=True))
             self.texts = [by_field[name] for name in task.texts]
             self.sent_rows = np.flatnonzero([any(row) for row in zip(*self.texts, strict=True)])
-            self._table = pd.DataFrame({"id": inputs.ids, "label": None})
+            self._table = pd.DataFrame({"id": ids, "label": None})
             self._table[self._probability_columns] = np.nan
             self._table["source"] = None
 

@@ -13,8 +13,6 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.exclusion import named_labels
 from budgetsweep.data.pool_shift import check_pool
 from budgetsweep.errors import InputError
-from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
-from budgetsweep.learners.probe import Probe, exportable_probe
 from budgetsweep.models.label_checks import check_later_files
 from budgetsweep.readers.layouts.roles import MissingMachineColumnError
 from budgetsweep.readers.loading import read_all_labels
@@ -165,72 +163,6 @@ def offer_pool(log: CampaignLog, pool: Any, reading: dict[str, Any]) -> None:
         items = read_pool(pool, log.pilot, log.reading | reading)
         check_pool(log.pilot if len(log.pilot) else log.items, items, bool(reading.get("accept")))
         log.replace_pool(items)
-
-
-def order_checkpoint(log: CampaignLog) -> Checkpoint | None:
-    """Find the pretrained encoder that `advise` chose for the campaign's latest order.
-
-    Args:
-        log: The campaign's log.
-
-    Returns:
-        The encoder, or None if there is no order or it does not record where its encoder is.
-    """
-    order = log.latest_order
-    if order is None or order.model_path is None:
-        return None
-    path = locate_encoder(order.model_path, log.folder)
-    if Path(path).is_absolute() and not Path(path).exists():
-        raise InputError(
-            f"The campaign's encoder was in {path}, which is gone. Put that folder in the "
-            "campaign's folder or beside it, under the same name."
-        )
-    return find_checkpoint(path, order.advice.model, order.model_revision)
-
-
-def locate_encoder(path: str, campaign: Path | None) -> str:
-    """Find a local encoder that was moved along with its campaign.
-
-    Args:
-        path: The encoder as the campaign stored it: a Hub name, or a folder's absolute path.
-        campaign: The campaign's present folder, if it has one.
-
-    Returns:
-        The path itself, unless it is a folder that is gone. Then it is a model's folder with the
-        longest possible end of that path, inside the campaign or up to three levels above it.
-    """
-    stored = Path(path)
-    if campaign is None or not stored.is_absolute() or stored.exists():
-        return path
-    places = [campaign.resolve(), *campaign.resolve().parents[:3]]
-    for start in range(1, len(stored.parts)):
-        for place in places:
-            candidate = place.joinpath(*stored.parts[start:])
-            if (candidate / "config.json").is_file():
-                return str(candidate)
-    return path
-
-
-def campaign_probe(log: CampaignLog, data: Annotations, model: Any = None) -> Probe:
-    """Set up the probe with which a campaign chooses items, checks labels and measures gains.
-
-    A probe is a linear classifier on a frozen encoder's output. It is not trained here.
-
-    Args:
-        log: The campaign's log.
-        data: The items that the probe is to work on.
-        model: An encoder to use in place of the latest order's, or None.
-
-    Returns:
-        A probe on `model`, or else on the order's encoder and layer. Before one is chosen, it is on
-        the first that the user named, or on a small default.
-    """
-    if model is None and (checkpoint := order_checkpoint(log)):
-        advice = log.orders[-1].advice
-        return exportable_probe(data, checkpoint, advice.layer, advice.ends)
-    if model is None and log.latest_order and log.latest_order.models:
-        model = locate_encoder(log.latest_order.models[0], log.folder)
-    return Probe(data, model)
 
 
 def _lasting_options(spec: DataSource) -> dict[str, Any]:

@@ -9,6 +9,11 @@ from typing import Any
 import numpy as np
 
 from budgetsweep.campaign.entries import StoredOrder
+from budgetsweep.campaign.first_look import (
+    choose_for_order,
+    describe_longer_look,
+    pool_items_within_time,
+)
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.machines import (
     list_offers,
@@ -22,12 +27,10 @@ from budgetsweep.data.pools import trainable_in_pool
 from budgetsweep.data.texts import exact_copy_keys, require_texts
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
-from budgetsweep.learners.checkpoints import NO_MEAN_POOLING_NOTE, find_checkpoint
-from budgetsweep.learners.defaults import default_models
+from budgetsweep.learners.checkpoints import NO_MEAN_POOLING_NOTE
 from budgetsweep.learners.fits import Fit
-from budgetsweep.learners.hardware import has_gpu
 from budgetsweep.learners.learner import Learner
-from budgetsweep.models.choice import ModelChoice
+from budgetsweep.models.shortlist import Shortlist
 from budgetsweep.orders.answer import Advice
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_evidence import measure_machine
@@ -44,7 +47,7 @@ from budgetsweep.scoring.metrics import label_shares
 TEXT_MARKS = 16
 """An order remembers this many of the pilot's texts, by their hashes."""
 
-_OPTIONS_OF_ONE_ORDER = {"budget", "target", "detect", "machine_cost"}
+_OPTIONS_OF_ONE_ORDER = {"budget", "target", "detect", "machine_cost", "minutes"}
 
 _MOST_CLASSES_FOR_ROUNDS = 20
 
@@ -68,6 +71,7 @@ def work_out_order(
     source: Any,
     machines: str | Sequence[str] | None,
     may_extend_pilot: bool = False,
+    keeps_model: bool = False,
 ) -> StoredOrder:
     """Choose the encoder, measure its learning curve and any machines, and decide what to buy.
 
@@ -81,6 +85,8 @@ def work_out_order(
         source: The data as the user gave it, which only messages depend on.
         machines: The machines to compare, or None for all.
         may_extend_pilot: Whether to order more of a pilot, if this one cannot settle the question.
+        keeps_model: Whether the order is for the model that `export` or a sweep has chosen, if
+            there is one and it keeps to the limits.
 
     Returns:
         The order, as an entry for the log.
@@ -131,14 +137,17 @@ def work_out_order(
         raise
     offers, notes = list_offers(log, pilot, names)
 
-    paths = list(dict.fromkeys(models or default_models(pilot, has_gpu())))
-    checkpoints = [find_checkpoint(path) for path in paths]
-    choice = ModelChoice(pilot.sorted(), checkpoints, goal)
+    shortlist = Shortlist(pilot, request, models)
+    pool_items = int(pool.machine.known.sum()) if offers and pool and pool.machine else 0
+    choice, untried = choose_for_order(log, shortlist, goal, keeps_model, pool_items)
     learner, advisor, chosen = choice.learner, choice.advisor(), choice.chosen.checkpoint
     decision = advisor.decide(request)
     advice, comparison = decision.advice, None
     if offers and request.budget is not None:
-        measured = [measure_machine(learner, advisor.evidence, goal, pool, one) for one in offers]
+        most = pool_items_within_time(shortlist, choice.chosen.encoder)
+        measured = [
+            measure_machine(learner, advisor.evidence, goal, pool, one, most) for one in offers
+        ]
         comparison = WayComparison(decision, measured)
         advice = advise_on_ways(comparison)
     elif may_extend_pilot and not names:
@@ -152,10 +161,12 @@ def work_out_order(
 
     notes += [
         NO_MEAN_POOLING_NOTE % checkpoint.name
-        for checkpoint in checkpoints
+        for checkpoint in choice.checkpoints
         if not (checkpoint.can_save_mean_pooling or checkpoint.is_t5)
     ]
     notes += shift_warnings(pilot, pool)
+    if untried:
+        notes.append(describe_longer_look(untried, choice, decision))
     if advice.verdict == "no signal":
         if choice.cut_share > 0.2:
             _refuse_if_signal_is_cut_away(learner, goal)
@@ -176,13 +187,10 @@ def work_out_order(
         models=choice.model_scores(decision),
         pilot_marks=sorted(text_marks(pilot))[:TEXT_MARKS],
     )
-    path = next(
-        path for path, checkpoint in zip(paths, checkpoints, strict=True) if checkpoint is chosen
-    )
-    revision = chosen.revision if chosen.is_on_hub else None
+    model = choice.as_chosen("advise")
     if reason := why_pilot_is_unsettled(advice, comparison):
         advice = extended(advice, reason) or advice
-    return as_entry(advice, path, revision)
+    return as_entry(advice, model.path, model.revision)
 
 
 def _could_choose_items(advice: Advice, pilot: Annotations) -> bool:

@@ -11,7 +11,7 @@ from budgetsweep.campaign.export_records import latest_export, measured_added_ga
 from budgetsweep.campaign.history import list_deliveries
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.machines import count_missing_machine_labels
-from budgetsweep.campaign.opening import campaign_probe
+from budgetsweep.campaign.model import campaign_model, campaign_probe, model_probe
 from budgetsweep.campaign.spending import Spending
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.pools import trainable_in_pool
@@ -19,6 +19,7 @@ from budgetsweep.estimates import Estimate
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.sample_weights import weighted_fit
+from budgetsweep.models.chosen import ChosenModel
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.class_scores import score_classes
 from budgetsweep.orders.cross_validation import FitsOfFold, cross_validate, measure_learning_curve
@@ -91,7 +92,7 @@ def make_receipt(log: CampaignLog) -> Receipt:
     data, spending, request = log.labelled().sorted(), Spending(log), order_request(log)
     advice = log.latest_order.advice if log.latest_order else None
     comparison = Comparison.of(log, data, request)
-    export = latest_export(log, data)
+    export, model = latest_export(log, data), campaign_model(log)
     if export and advice and advice.uses_machine and advice.curve and not export.machine_items:
         export = replace(export, is_stale=True)
     receipt = Receipt(
@@ -110,13 +111,15 @@ def make_receipt(log: CampaignLog) -> Receipt:
         promised=comparison.promised if comparison else None,
         classes=advice.classes if advice and not advice.uses_machine else [],
         export=export,
+        model=model.name if model else advice.model if advice else "",
+        model_note=_describe_model(model),
         unplaced=spending.unplaced,
         machine_spent=log.spent_on_machines,
         machine_labels=sum(answer.state == "answered" for answer in log.machine_answers),
         missing_machine_labels=count_missing_machine_labels(log),
     )
     if comparison:
-        learner = campaign_probe(log, data)
+        learner = model_probe(model, log, data) if model else campaign_probe(log, data)
         advisor = Advisor(measure_learning_curve(learner), fine_tuning=FINE_TUNING)
         by_probe, tested_items = _measure_probe_gain(comparison, learner, advisor)
         added = measured_added_gain(log, comparison)
@@ -137,6 +140,14 @@ def make_receipt(log: CampaignLog) -> Receipt:
                 classes=score_classes(advisor.evidence.scored_subset),
             )
     return explain_receipt(receipt, advice, request.tolerance)
+
+
+def _describe_model(model: ChosenModel | None) -> str:
+    """Write a sentence on a campaign's model if `export` or a sweep has chosen it, and else ""."""
+    if model is None or model.chosen_by == "advise":
+        return ""
+    chooser = "a sweep" if model.chosen_by == "run" else "`export`"
+    return f"The campaign's model is {model}, which {chooser} chose on {model.items:,} items."
 
 
 def _measure_probe_gain(

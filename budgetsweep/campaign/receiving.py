@@ -12,7 +12,7 @@ from budgetsweep.campaign.entries import ClassChange, Correction, Mode, StoredDe
 from budgetsweep.campaign.fetching import FetchedAnswers, collect_answers, download_rounds
 from budgetsweep.campaign.label_studio import QUESTION, LabelStudio
 from budgetsweep.campaign.log import CampaignLog, with_classes
-from budgetsweep.campaign.opening import campaign_probe
+from budgetsweep.campaign.model import campaign_probe
 from budgetsweep.campaign.reconciling import Outcome, take_in
 from budgetsweep.campaign.storage import CampaignTransaction, open_campaign
 from budgetsweep.data.annotations import Annotations

@@ -7,7 +7,7 @@ from functools import partial
 
 from budgetsweep.campaign.entries import Round, StoredDelivery
 from budgetsweep.campaign.log import CampaignLog
-from budgetsweep.campaign.opening import campaign_probe
+from budgetsweep.campaign.model import campaign_probe
 from budgetsweep.campaign.overlaps import settle_overlap
 from budgetsweep.campaign.replay import Effect
 from budgetsweep.campaign.tag_deliveries import doubts_about_tags, with_unticked_answers

@@ -20,12 +20,8 @@ from budgetsweep.campaign.instructions import write_beside_list
 from budgetsweep.campaign.label_studio import LabelStudio
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.migrations import refuse_unmigrated_rounds
-from budgetsweep.campaign.opening import (
-    apply_options,
-    campaign_folder,
-    campaign_probe,
-    log_from_pilot,
-)
+from budgetsweep.campaign.model import campaign_probe
+from budgetsweep.campaign.opening import apply_options, campaign_folder, log_from_pilot
 from budgetsweep.campaign.picking import RoundBuilder
 from budgetsweep.campaign.policy_rounds import check_label_budget, labelling_table
 from budgetsweep.campaign.remaining import remaining_order, require_known_price

@@ -11,7 +11,7 @@ from budgetsweep import __version__
 from budgetsweep.cli.advise import advise
 from budgetsweep.cli.annotators import annotators
 from budgetsweep.cli.artifacts import artifacts
-from budgetsweep.cli.campaign import predict, receive, review
+from budgetsweep.cli.campaign import receive, review
 from budgetsweep.cli.export import export
 from budgetsweep.cli.forecast import forecast
 from budgetsweep.cli.init import init
@@ -20,6 +20,7 @@ from budgetsweep.cli.machine import dataset, label, start
 from budgetsweep.cli.migrate import migrate
 from budgetsweep.cli.next import next_command
 from budgetsweep.cli.run import run
+from budgetsweep.cli.saved_model import evaluate, predict
 from budgetsweep.cli.sweep_commands import logs, report, status, stop, ui
 from budgetsweep.console import escape_control_characters, show_progress_messages
 from budgetsweep.errors import BudgetsweepError
@@ -56,7 +57,8 @@ def main() -> None:
 
 
 for command in (
-    *(start, advise, next_command, receive, label, status, review, dataset, export, predict),
+    *(start, advise, next_command, receive, label, status, review, dataset),
+    *(export, evaluate, predict),
     *(init, run, logs, stop, report, ui),
     *(inspect, annotators, forecast, artifacts, migrate),
 ):

@@ -7,6 +7,7 @@ import click
 from budgetsweep.cli.model_options import Command, data_options, order_options
 from budgetsweep.cli.options import (
     data_argument,
+    device_option,
     json_option,
     option,
     output_folder_option,
@@ -29,6 +30,7 @@ from budgetsweep.cli.terminal import print_json
 )
 @output_folder_option("Keep the order here, as a campaign, with report.html and order.json.")
 @json_option
+@device_option
 @data_options
 def advise(data: tuple[str, ...], as_json: bool, reading: dict[str, Any], **options: Any) -> None:
     """Say what to buy with a budget: how many items, and how many labels on each.

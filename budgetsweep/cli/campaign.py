@@ -1,4 +1,4 @@
-"""This module has `budgetsweep receive`, `review` and `predict`, and prints a receipt."""
+"""This module has `budgetsweep receive` and `review`, and prints a receipt."""
 
 import logging
 import os
@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from budgetsweep.cli.model_options import Command, data_options
-from budgetsweep.cli.options import json_option, option, output_file_option, overlap_options
+from budgetsweep.cli.options import json_option, overlap_options, table_output_option
 from budgetsweep.cli.terminal import (
     print_csv,
     print_json,
@@ -19,10 +19,6 @@ from budgetsweep.cli.terminal import (
 )
 
 log = logging.getLogger(__name__)
-
-_table_output_option = output_file_option(
-    "A new csv, tsv, xlsx, json, jsonl or parquet file.  [default: standard output]"
-)
 
 
 @click.command(cls=Command)
@@ -70,7 +66,7 @@ def receive(
 
 @click.command()
 @click.argument("campaign")
-@_table_output_option
+@table_output_option
 def review(campaign: str, output: Path | None) -> None:
     """List the labels that are probably wrong, worst first.
 
@@ -85,30 +81,6 @@ def review(campaign: str, output: Path | None) -> None:
         "Doubtful labels: %s. Correct the column `label`, and pass the file to `receive`.",
         f"{len(table):,}",
     )
-
-
-@click.command(cls=Command)
-@click.argument("model")
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@option("--accuracy", "A", float, "Mark rows `unsure`, so that the others are right this often.")
-@_table_output_option
-@data_options
-def predict(
-    model: str,
-    files: tuple[str, ...],
-    accuracy: float | None,
-    output: Path | None,
-    reading: dict[str, Any],
-) -> None:
-    """Give each text in FILE a label and a probability per class, with a model from `export`."""
-    from budgetsweep.folders import write_new_table
-    from budgetsweep.models.predicting import predict_in_chunks
-
-    chunks = predict_in_chunks(model, list(files), reading, accuracy)
-    if output:
-        return write_new_table(chunks, output)
-    for number, chunk in enumerate(chunks):
-        print_csv(chunk, header=number == 0)
 
 
 def print_receipt(folder: str, as_json: bool) -> None:

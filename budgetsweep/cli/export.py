@@ -4,28 +4,36 @@ from typing import Any
 
 import click
 
-from budgetsweep.cli.options import flag, option, output_folder_option
+from budgetsweep.cli.model_options import Command, order_options
+from budgetsweep.cli.options import device_option, flag, option, output_folder_option
 from budgetsweep.cli.targets import campaign_hint_on_error
 from budgetsweep.cli.terminal import print_line, print_paragraph
 from budgetsweep.errors import InputError
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("target", metavar="CAMPAIGN_OR_SWEEP")
 @output_folder_option("A new or empty folder.", required=True)
 @option("--dataset", "NAME", str, "Which of the sweep's datasets, if it has several.")
-@option("--model", "NAME", str, "Which model.  [default: the order's]")
+@option("--model", "NAME", str, "Train this encoder, and compare no others.")
+@option(
+    "--minutes", "N", float, "The time that looking for a better encoder may add.  [default: 60]"
+)
+@order_options("max_megabytes", "max_milliseconds")
 @option("--pool", "FILE", str, "Also train on these items' corrected machine labels.")
 @flag("--accept", "Use that pool even if its texts are unlike the pilot's.")
+@flag("--onnx", "Also write model.onnx, and check it against the model.")
+@device_option
 @flag("--force", "Replace an earlier export in that folder.")
 def export(target: str, output: str, **options: Any) -> None:
-    """Train the model that the order is for, and save it as a Hugging Face model.
+    """Train the best model for the labels so far, and save it as a Hugging Face model.
 
-    It is trained on this machine, on all but the test items. A sweep is named by its config or
-    its output.
+    It is trained on this machine, on all but the test items. For a campaign, it first says how long
+    a look for a better encoder will take. A sweep is named by its config or its output.
     """
     from budgetsweep.campaign.campaign import Campaign
     from budgetsweep.campaign.folder import holds_order
+    from budgetsweep.orders.request import MODEL_LIMITS
 
     if holds_order(target):
         if options.pop("dataset"):
@@ -34,6 +42,12 @@ def export(target: str, output: str, **options: Any) -> None:
     else:
         from budgetsweep.sweep.control import SweepHandle
 
+        for name in MODEL_LIMITS:
+            if options.pop(name) is not None:
+                raise InputError(
+                    f"--{name.replace('_', '-')} is for a campaign. Of a sweep's models, choose "
+                    "one with --model."
+                )
         with campaign_hint_on_error(target):
             result = SweepHandle(target).result()
         exported = result.export(output, **options)

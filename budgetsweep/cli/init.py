@@ -24,6 +24,13 @@ from budgetsweep.errors import InputError
     "New money to spend. The sweep then has only the points that an order needs. Repeatable.",
     multiple=True,
 )
+@option(
+    "--model",
+    "NAME",
+    str,
+    "An encoder to train: a Hub model or a folder. Repeatable.",
+    multiple=True,
+)
 @order_options(*PRICE_FIELDS, "available_items")
 @data_options
 def init(
@@ -31,13 +38,15 @@ def init(
     output: Path,
     force: bool,
     budget: tuple[float, ...],
+    model: tuple[str, ...],
     reading: dict[str, Any],
     **purchase: Any,
 ) -> None:
     """Write a commented config that fits DATA and this machine.
 
     Without DATA it is for the demo, whose data is synthetic. Reading options are as for
-    `inspect`, and are written into the config. A campaign brings its model, prices and money.
+    `inspect`, and are written into the config. For a campaign, it races encoders and recipes on
+    that campaign's labels, and the winner becomes the campaign's model.
     """
     _require_positive("--label-cost", purchase["label_cost"])
     if purchase["item_cost"] != 0:  # Items may be free.
@@ -49,8 +58,10 @@ def init(
 
     from budgetsweep.campaign.campaign import Campaign
     from budgetsweep.campaign.folder import is_campaign
-    from budgetsweep.config.starter import write_starter
-    from budgetsweep.learners.hardware import has_gpu
+    from budgetsweep.config.starter import StarterModel, write_starter
+    from budgetsweep.learners.checkpoints import find_checkpoint
+    from budgetsweep.learners.devices import has_gpu
+    from budgetsweep.learners.encoders import Encoder
     from budgetsweep.loading import load_for_training
     from budgetsweep.orders.request import OrderRequest
     from budgetsweep.readers.source import DataSource
@@ -60,14 +71,16 @@ def init(
     purchase = without_unset(purchase)
     for total in budget:  # A bad order is better refused now than after the sweep.
         OrderRequest.from_options(budget=total, **purchase).resolve_goal(annotations)
-    purchase["gpu"] = has_gpu() and _check_gpu_is_usable()
     if budget:
         purchase["budgets"] = budget
     if is_campaign(paths):
-        Campaign(paths[0]).init(output, force=force, **purchase)
+        Campaign(paths[0]).init(output, model=model, force=force, **purchase)
     else:
         source = DataSource.model_validate({"path": paths, **reading})
-        write_starter(annotations, source, output, force, **purchase)
+        models = [
+            StarterModel(Encoder.of(find_checkpoint(path), path)) for path in dict.fromkeys(model)
+        ]
+        write_starter(annotations, source, output, force, gpu=has_gpu(), models=models, **purchase)
     print_line(
         f"Read {annotations.title}: {len(annotations):,} items, {annotations.counts.sum():,} "
         f"labels, {len(annotations.outcomes):,} {'tags' if annotations.tags else 'classes'} "
@@ -92,14 +105,3 @@ def _require_positive(option_name: str, amount: float | None) -> None:
     """
     if amount is not None and not 0 < amount < math.inf:
         raise InputError(f"{option_name} should be a number above 0 (found {amount:g}).")
-
-
-def _check_gpu_is_usable() -> bool:
-    """Say whether torch can use this machine's GPU, and print a warning with the cause if not."""
-    from budgetsweep.learners.engine.gpu import gpu_problem
-
-    if cause := gpu_problem():
-        print_line(
-            f"Warning: this machine's GPU cannot be used, so the config is for a CPU: {cause}."
-        )
-    return not cause

@@ -152,6 +152,15 @@ overlap_options = combine_options(
     flag("--replace", "They take the place of those that their items have in this round."),
 )
 json_option = flag("--json as_json", "Print JSON.")
+table_output_option = output_file_option(
+    "A new csv, tsv, xlsx, json, jsonl or parquet file.  [default: standard output]"
+)
+device_option = option(
+    "--device",
+    "NAME",
+    str,
+    "cpu, cuda, or a card such as cuda:1.  [default: a GPU if there is one]",
+)
 field_option = option("--field", "NAME", str, "By name or position.  [default: a pair's second]")
 word_options = combine_options(
     field_option,

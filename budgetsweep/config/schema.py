@@ -57,7 +57,7 @@ class ModelSource(Section):
     head: list[str] | Literal["new"] | None = None
     """The data's classes in the order of the model's outputs, or `new` to train a fresh head. By default they are matched by name."""
     layer: Count | None = None
-    """With `training.start: probe`, the layer that the encoder ends with. The default is five sixths of the way up, or what this output first used."""
+    """With `training.start: probe`, the layer that the encoder ends with. The default is the one whose probe does best, or what this output first used."""
 
     @model_validator(mode="before")
     @classmethod
@@ -241,7 +241,7 @@ class Analysis(Section):
     focus: str | None = None
     """A class that matters most. Orders are then about its average precision."""
     probe: str | None = "auto"
-    """The frozen encoder whose probe policies see, or `auto` for a small one. With null, an order from `start: checkpoint` is not compared with one that starts from the probe."""
+    """The frozen encoder whose probe policies see, or `auto` for a small one. With null, an order is not checked against the probe that `advise` would choose."""
     null_model: Literal["prior", "finetune"] = "prior"
     """V-information's baseline: the training targets' class prior, or the model trained on empty input."""
     ambiguous_percentile: Annotated[float, Field(gt=0, lt=100)] = 67
@@ -407,6 +407,8 @@ class Config(Section):
     """One dataset or a list: a name, a path, or a mapping with reading options."""
     models: Annotated[list[ModelSource], OneOrMany, Field(min_length=1)]
     """One model or a list: a Hub name, a folder, or a mapping."""
+    update_campaign: bool = False
+    """If the data is a campaign, make the best model and recipe that campaign's when the sweep is complete."""
     sweep: Sweep
     training: Training = Training()
     overrides: Annotated[list[Override], OneOrMany] = []

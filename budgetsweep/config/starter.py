@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
@@ -14,7 +14,8 @@ import yaml
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Role, Split
 from budgetsweep.errors import InputError, option_name
-from budgetsweep.learners.defaults import SMALLEST_MODEL_WIDTHS, default_models, default_recipe
+from budgetsweep.learners.defaults import default_recipe
+from budgetsweep.learners.encoders import Encoder, default_encoders
 from budgetsweep.readers.source import SECOND_FILE_OPTIONS, DataSource, expand_home, is_local_path
 
 _CPU_TOKENS = 80_000
@@ -27,6 +28,20 @@ _MAX_K = 100
 _CHARACTERS_PER_TOKEN = 4
 _MAX_CHARACTERS = 1_000
 """Models read about this much of a text, at the default length limit."""
+
+
+class StarterModel(NamedTuple):
+    """A starter model is an encoder that a first sweep is to train.
+
+    Attributes:
+        encoder: Its path and its shape.
+        layer: The layer that it ends with, or None to let the sweep choose.
+        name: What results are to call it, or None for its name on the Hub or its folder's.
+    """
+
+    encoder: Encoder
+    layer: int | None = None
+    name: str | None = None
 
 
 def write_starter(
@@ -64,7 +79,9 @@ def starter_config(
     folder: Path,
     *,
     gpu: bool = False,
-    model: tuple[str, int | None, int] | None = None,
+    models: Sequence[StarterModel] = (),
+    for_campaign: bool = False,
+    with_machine: bool = False,
     label_cost: float | None = None,
     budgets: Sequence[float] = (),
     item_cost: float | None = None,
@@ -79,8 +96,10 @@ def starter_config(
         source: Where that data is, and the options that it is read with.
         folder: Where the config is to be saved, which its relative paths start at.
         gpu: Whether there is a GPU. Without one, the sweep is kept small.
-        model: The path, the last layer (or None) and the hidden width of the encoder that a
-            purchase order was worked out with. The default is the smallest encoder for such texts.
+        models: The encoders to train. The default is the smallest one for such texts.
+        for_campaign: Whether the sweep races on all of a campaign's items, and makes its winner
+            that campaign's model.
+        with_machine: Whether it trains on the machine labels of that campaign's pool too.
         label_cost: The price of one label.
         budgets: Totals of new money. With any, the sweep trains only the learning curve that a
             purchase order needs, and not the whole grid.
@@ -102,20 +121,32 @@ def starter_config(
         )
     buyable_items = int(np.isin(Split(data).roles(0), (Role.TRAIN, Role.DEV)).sum())
     sweep = _grid_settings(data, buyable_items, gpu)
+    if for_campaign:
+        sweep["items"] = []
     if budgets:
         sweep = _curve_settings(sweep, buyable_items)
+    elif for_campaign:
+        sweep["k"] = sweep["k"][-1:]
+    is_race = for_campaign or bool(budgets)
     return _load_template().render(
         name=re.sub(r"[^\w.-]+", "-", data.name).strip("-.") or "sweep",
         about=_describe_data(data),
         data=_data_entry(source, folder),
-        gpu=gpu,
+        for_campaign=for_campaign,
+        with_machine=with_machine,
+        is_race=is_race,
         label_cost=_int_if_whole(label_cost),
         budgets=[_int_if_whole(total) for total in budgets],
         item_cost=_int_if_whole(item_cost),
         available_items=available_items,
         currency=currency,
         focus=focus,
-        **_model_settings(data, model, gpu),
+        **_model_settings(
+            models or [StarterModel(default_encoders(data)[0])],
+            folder,
+            is_race,
+            for_campaign or gpu,
+        ),
         **sweep,
     )
 
@@ -143,43 +174,40 @@ def _describe_data(data: Annotations) -> str:
 
 
 def _model_settings(
-    data: Annotations, model: tuple[str, int | None, int] | None, gpu: bool
+    models: Sequence[StarterModel], folder: Path, is_race: bool, has_time: bool
 ) -> dict[str, Any]:
-    """Choose a starter config's model and hyperparameters, as variables for its template.
+    """Choose a starter config's models and hyperparameters, as variables for its template.
 
     Args:
-        data: The labels, whose texts decide the default encoder.
-        model: The path, the last layer to use (or None) and the hidden width of an encoder that was
-            chosen already, or None for the smallest default one.
-        gpu: Whether there is a GPU, on which all layers are trained.
+        models: The encoders.
+        folder: The config's folder, which a local encoder's relative path must start at.
+        is_race: Whether other recipes race against the default one.
+        has_time: Whether the rival trains twice the default's layers, and not a single one.
 
     Returns:
-        The `model` entry, its comment `why_model`, the default `recipe` for that width, the
-        `layers` to train, and `fewer_layers` to race against those: 3 on a GPU and otherwise 1.
-        Neither number exceeds the last layer.
+        The entries of `models`, the default `recipe`, and under `trainings` each model's name with
+        its lists of `layers` and learning `rates`. The default recipe's values come first.
     """
-    if model:
-        path, last_layer, width = model
-        why_model = "The order's."
-    else:
-        path = default_models(data)[0]
-        last_layer = None
-        width = SMALLEST_MODEL_WIDTHS[path]
-        why_model = "A small encoder for such texts. Any Hub model or local folder can go here."
-    recipe = default_recipe(width, gpu)
-    layers = recipe.layers
-    fewer_layers = 3 if gpu else 1
-    if last_layer:
-        fewer_layers = min(fewer_layers, last_layer)
-        if isinstance(layers, int):
-            layers = min(layers, last_layer)
-    return {
-        "model": {"path": path, "layer": last_layer} if last_layer else path,
-        "why_model": why_model,
-        "recipe": recipe,
-        "layers": layers,
-        "fewer_layers": fewer_layers,
-    }
+    entries, trainings = [], []
+    for encoder, layer, name in models:
+        path = encoder.path
+        is_local = Path(path).is_dir()
+        if is_local and not Path(path).is_absolute():
+            path = f"./{os.path.relpath(Path(path).resolve(), folder.resolve())}"
+        usual_name = Path(path).name if is_local else path
+        details = {"name": None if name == usual_name else name, "layer": layer}
+        details = {key: value for key, value in details.items() if value}
+        entries.append({"path": path, **details} if details else path)
+
+        recipe = default_recipe(encoder.width)
+        layers, rates = [recipe.layers], [recipe.learning_rate]
+        if is_race:
+            layers.append(2 * int(recipe.layers) if has_time else 1)
+            rates.append(recipe.learning_rate / 3)
+        most_layers = layer or encoder.lowest_layer
+        layers = list(dict.fromkeys(min(int(number), most_layers) for number in layers))
+        trainings.append({"name": name or usual_name, "layers": layers, "rates": rates})
+    return {"models": entries, "recipe": recipe, "trainings": trainings}
 
 
 def _grid_settings(data: Annotations, buyable_items: int, gpu: bool) -> dict[str, Any]:

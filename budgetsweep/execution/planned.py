@@ -87,7 +87,7 @@ class PlannedFit:
             targets = np.zeros((0, len(data.classes)), np.float32)
             held_rows = np.arange(len(data))
         else:
-            train_rows = self.purchase.train_rows
+            train_rows = np.append(self.purchase.train_rows, self.purchase.pool_rows)
             targets = self.purchase.targets(self.strategy)
             held_rows = self.purchase.held_rows
         return Fit(

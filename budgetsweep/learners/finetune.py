@@ -15,7 +15,8 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import keep_text_ends, trim_text
 from budgetsweep.hashing import digest
 from budgetsweep.learners.checkpoints import Checkpoint
-from budgetsweep.learners.defaults import MAX_LENGTH, PROBE_TARGET_SHARE
+from budgetsweep.learners.defaults import PROBE_TARGET_SHARE
+from budgetsweep.learners.encoders import MAX_LENGTH
 from budgetsweep.learners.engine.tokens import Tokens, tokenize
 from budgetsweep.learners.fits import ALGORITHM_VERSION, Fit, FitLogits, Recipe
 from budgetsweep.learners.frozen import FrozenLayers

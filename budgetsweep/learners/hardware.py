@@ -1,24 +1,34 @@
-"""These functions find out about the hardware without torch, which takes seconds to import."""
+"""These functions say which device the user wants and what the processor can do, without torch."""
 
 import os
-import subprocess
+import re
+from contextvars import ContextVar
 from pathlib import Path
 
+from budgetsweep.errors import InputError
 
-def has_gpu() -> bool:
-    """Ask NVIDIA's driver whether this process can see a GPU.
+DEVICE_VARIABLE = "BUDGETSWEEP_DEVICE"
+_DEVICE_NAME = re.compile(r"auto|cpu|cuda(:\d+)?")
+chosen_device: ContextVar[str | None] = ContextVar("device", default=None)
+"""The device that an option names, for the length of a command."""
+
+
+def requested_device() -> str:
+    """Say which device the user asked for, with an option or with `BUDGETSWEEP_DEVICE`.
 
     Returns:
-        True if the driver lists one, and `CUDA_VISIBLE_DEVICES` does not hide them all. The
-        installed torch may still be unable to use it.
+        "auto", "cpu", "cuda", or a card such as "cuda:1".
+
+    Raises:
+        InputError: If the name is none of those.
     """
-    if os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1"):
-        return False
-    try:
-        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=10, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return False
-    return listing.stdout.startswith(b"GPU")
+    name = (chosen_device.get() or os.environ.get(DEVICE_VARIABLE) or "auto").strip().lower()
+    if not _DEVICE_NAME.fullmatch(name):
+        raise InputError(
+            f'"{name:.40}" is no device. Set --device or {DEVICE_VARIABLE} to auto, cpu, cuda, or '
+            "a card such as cuda:1."
+        )
+    return name
 
 
 def cpu_has_bfloat16() -> bool:

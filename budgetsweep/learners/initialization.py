@@ -148,21 +148,6 @@ class Initialization(ABC):
             True if the fit starts as the probe and then trains some of the encoder's layers.
         """
 
-    @abstractmethod
-    def rival_probes(self, get_checkpoint: Callable[[], Checkpoint]) -> list["ProbeInit"]:
-        """List the probes that may beat a fine-tune, and that its own fit does not try.
-
-        A probe is a linear classifier on the frozen encoder.
-
-        Args:
-            get_checkpoint: Returns the model. That may take a download, so it is called only if
-                there is a rival.
-
-        Returns:
-            The probes that must be fitted separately for a comparison: the model's default one for
-            a start from the checkpoint, and none for a start that is a probe already.
-        """
-
     def with_enough_layers(self, trained_layers: int | str) -> "Initialization":
         """Make sure that the encoder is not cut to fewer layers than are to be trained.
 
@@ -291,18 +276,6 @@ class ProbeInit(Initialization):
         """
         return bool(recipe.epochs and recipe.layers)
 
-    @override
-    def rival_probes(self, get_checkpoint: Callable[[], Checkpoint]) -> list["ProbeInit"]:
-        """List no linear classifiers to compare with, since the fit starts as one and scores it.
-
-        Args:
-            get_checkpoint: Returns the model. It is not called.
-
-        Returns:
-            An empty list.
-        """
-        return []
-
 
 @dataclass(frozen=True)
 class CheckpointInit(Initialization):
@@ -412,18 +385,6 @@ class CheckpointInit(Initialization):
             False.
         """
         return False
-
-    @override
-    def rival_probes(self, get_checkpoint: Callable[[], Checkpoint]) -> list[ProbeInit]:
-        """List the linear classifier on the frozen encoder (probe) that may beat the fine-tune.
-
-        Args:
-            get_checkpoint: Returns the model, which may take a download.
-
-        Returns:
-            A list of one initialization, which is the model's default probe.
-        """
-        return [ProbeInit.for_checkpoint(get_checkpoint())]
 
 
 CHECKPOINT_INIT = CheckpointInit()

@@ -1,6 +1,5 @@
 """This module fits probes: softmax layers on a frozen encoder, which train in milliseconds."""
 
-import math
 import os
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
@@ -15,7 +14,7 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import keep_text_ends
 from budgetsweep.hashing import digest
 from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
-from budgetsweep.learners.defaults import MAX_LENGTH, default_models
+from budgetsweep.learners.encoders import MAX_LENGTH, Encoder, default_encoders
 from budgetsweep.learners.fits import Fit, FitLogits
 from budgetsweep.learners.frozen import FrozenLayers
 from budgetsweep.learners.heads import Head
@@ -188,7 +187,7 @@ class Probe(LinearModel):
         """The encoder's files. The first use may download them."""
         if isinstance(self.model, Checkpoint):
             return self.model
-        return find_checkpoint(os.fspath(self.model or default_models(self.data)[0]))
+        return find_checkpoint(os.fspath(self.model or default_encoders(self.data)[0].path))
 
     @property
     def name(self) -> str:
@@ -232,10 +231,13 @@ class Probe(LinearModel):
             by_row.update(zip(part.tolist(), features, strict=True))
         return np.array([by_row[row] for row in rows.tolist()])
 
-    def probes_by_layer(self) -> dict[int | None, FixedProbe]:
+    def probes_by_layer(self, only: int | None = None) -> dict[int | None, FixedProbe]:
         """Build a linear classifier (probe) for each layer that a fine-tune could start from.
 
         All items are encoded in one pass, or read from the cache. No probe is fitted yet.
+
+        Args:
+            only: The one layer that is wanted, from half of the depth up, or None.
 
         Returns:
             A probe for each layer from two thirds of the depth up, under the layer's number. With
@@ -246,7 +248,7 @@ class Probe(LinearModel):
         if self.pooling == "head" or not depth:
             return {None: FixedProbe(self.data, self._pool_layers(states, self.pooling))}
         # Fine-tuning gains more from higher layers, whatever the probe prefers.
-        layers = range(math.ceil(2 * depth / 3), depth + 1)
+        layers = [only] if only else range(Encoder.of(self.checkpoint).lowest_layer, depth + 1)
         return {layer: FixedProbe(self.data, self._pool_layers(states, layer)) for layer in layers}
 
     def _pool_layers(self, states: np.ndarray, pooling: int | str) -> np.ndarray:

@@ -1,15 +1,16 @@
 """This module chooses a model: its encoder, its layer, and which parts of long texts it reads.
 
-`ModelChoice` chooses all three on the pilot, for `advise` and a campaign's export. A sweep is told
-its encoders and compares them by fine-tuning, so `probe_layer` and `choose_ends` settle only the
-other two, without looking at an order's goal.
+`ModelChoice` chooses all three, for `advise` and a campaign's export. A sweep is told its encoders
+and compares them by fine-tuning, so `choose_layer` and `choose_ends` settle only the other two,
+without looking at an order's goal.
 """
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -19,11 +20,13 @@ from budgetsweep.errors import InputError
 from budgetsweep.estimates import Estimate
 from budgetsweep.hashing import hash_uniform
 from budgetsweep.learners.checkpoints import NO_MEAN_POOLING_NOTE, Checkpoint
-from budgetsweep.learners.defaults import MAX_LENGTH
-from budgetsweep.learners.initialization import ProbeInit
+from budgetsweep.learners.encoders import MAX_LENGTH, Encoder
+from budgetsweep.learners.initialization import Initialization, ProbeInit
 from budgetsweep.learners.lengths import TextEnds, Truncation
 from budgetsweep.learners.probe import FixedProbe, Probe, exportable_probe
 from budgetsweep.learners.sample_weights import predict_out_of_sample
+from budgetsweep.models.chosen import ChosenModel
+from budgetsweep.models.shortlist import Entrant
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.answer import ModelScore
 from budgetsweep.orders.cross_validation import measure_learning_curve
@@ -32,15 +35,20 @@ from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.fine_tuning import FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
+from budgetsweep.scoring.information import log_prior
 from budgetsweep.scoring.metrics import cross_entropy_nats, label_shares
+from budgetsweep.scoring.wording import metric_name
 
 log = logging.getLogger(__name__)
 
 MOST_ITEMS = 2_000
 """Models are compared on this many items at most. More would hardly change the choice."""
 
-_ASSUMED_DEPTH = 12
-"""An encoder whose config does not give its number of layers is taken to have this many."""
+_LEAD_SPREAD = 0.1
+"""How much an encoder's lead varies from task to task, as a share of the nats that are learnt."""
+_MIN_SPREAD_NATS = 0.003
+_NEGLIGIBLE_NATS = 0.001
+"""An expected gain under this is not worth a slower model, or a change of model."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +56,8 @@ class Candidate:
     """A candidate is a probe on one layer of one encoder, with one way of reading long texts.
 
     Attributes:
-        checkpoint: The encoder.
+        encoder: The encoder's path and shape, and what other datasets say of it.
+        checkpoint: Its files.
         layer: The layer that the probe reads, or None for the encoder's own pooling.
         ends: The characters that are read at a long text's start and end, or None for its start.
         probe: The probe, on the sample of items that the candidates are compared on.
@@ -56,6 +65,7 @@ class Candidate:
             item's labels, as items × classes.
     """
 
+    encoder: Encoder
     checkpoint: Checkpoint
     layer: int | None
     ends: TextEnds | None
@@ -64,24 +74,25 @@ class Candidate:
 
     @property
     def compute_per_token(self) -> float:
-        """Layers × width², which is in proportion to the arithmetic that a token takes.
-
-        The layers are those up to the one that is read, or else all, or 12 if their number is
-        unknown.
-        """
-        return (self.layer or self.checkpoint.depth or _ASSUMED_DEPTH) * self.checkpoint.width**2
+        """The floating-point operations that a token takes, up to the layer that is read."""
+        return self.encoder.flops_per_token(self.layer)
 
 
 class ModelChoice:
     """A model choice compares encoders by linear classifiers (probes) on the labels, and picks one.
 
     Each encoder competes at the layer, and with the way of reading long texts, that give it the
-    lowest cross-entropy. Of those within a standard error of the best, the cheapest to run wins.
+    lowest cross-entropy. The winner has the least expected loss, which weighs that measurement
+    against how the encoders compared on other datasets. The fewer the labels, the more those count.
 
     Args:
         data: The labelled items.
-        models: The encoders to compare.
+        entrants: The encoders to compare.
         goal: The classes or tags on which cross-entropy is measured.
+        allows: Tells whether an encoder may be used up to some layer. It must allow each one's
+            lowest, unless that has no choice of layer.
+        settled: The choice that was made earlier for the only entrant, whose layer and way of
+            reading long texts then stay.
 
     Attributes:
         chosen: The winning candidate.
@@ -89,34 +100,64 @@ class ModelChoice:
     Example:
         >>> import budgetsweep as bs
         >>> from budgetsweep.learners.checkpoints import find_checkpoint
-        >>> encoder = find_checkpoint("encoder")
-        >>> choice = ModelChoice(bs.load("pilot.csv"), [encoder], Goal("accuracy"))
-        >>> 1 <= choice.chosen.layer <= encoder.depth
+        >>> files = find_checkpoint("encoder")
+        >>> entrant = Entrant(Encoder.of(files), files)
+        >>> choice = ModelChoice(bs.load("pilot.csv"), [entrant], Goal("accuracy"))
+        >>> 1 <= choice.chosen.layer <= files.depth
         True
     """
 
-    def __init__(self, data: Annotations, models: Sequence[Checkpoint], goal: Goal) -> None:
+    def __init__(
+        self,
+        data: Annotations,
+        entrants: Sequence[Entrant],
+        goal: Goal,
+        allows: Callable[[Encoder, int | None], bool] = lambda *_: True,
+        settled: ChosenModel | None = None,
+    ) -> None:
         self._data = data
         self._goal = goal
-        sort_keys = hash_uniform(data.id_hashes, "models") + ~Split(data).is_random_trainable
-        sample = data.take(np.sort(np.argsort(sort_keys)[:MOST_ITEMS]))
-        split = Split(sample)
-        rows = np.flatnonzero(split.is_random_trainable)
-        counts = sample.tallies * split.trainable[:, None]
-        self._reference = Evidence.without_predictions(split, rows)
+        self._settled = settled
+        sample, rows, counts = _comparison_sample(data)
+        self._reference = Evidence.without_predictions(Split(sample), rows)
         self._truncations = {
-            model.name: Truncation.measure(sample, model, MAX_LENGTH) for model in models
+            model.name: Truncation.measure(sample, model, MAX_LENGTH) for _, model in entrants
         }
-        self._candidates = [
-            candidate for model in models for candidate in self._fit_probes(model, counts)
+        by_entrant = [
+            [
+                one
+                for one in self._fit_probes(entrant, counts)
+                if not one.layer or allows(one.encoder, one.layer)
+            ]
+            for entrant in entrants
         ]
+        self._candidates = [candidate for candidates in by_entrant for candidate in candidates]
         # Each candidate has its loss on the sample, followed by that on each bootstrap resample.
         self._losses = {
             candidate: goal.losses(self._reference, candidate.log_probs)
             for candidate in self._candidates
         }
-        self._finalists = [self._best_candidate(model) for model in models]
-        self.chosen = self._cheapest_near_best()
+        self._finalists = [min(candidates, key=self._loss_nats) for candidates in by_entrant]
+        guess = log_prior(label_shares(sample.tallies[rows], data.questions), data.questions)
+        guessing_loss = goal.losses(self._reference, np.tile(guess, (len(rows), 1)))[0]
+        self._learnt_nats = max(guessing_loss - min(map(self._loss_nats, self._finalists)), 0.0)
+        self._expected = dict(
+            zip(
+                self._finalists,
+                expected_losses(
+                    np.array([self._losses[finalist] for finalist in self._finalists]),
+                    self._learnt_nats
+                    * np.array([finalist.encoder.lead for finalist in self._finalists]),
+                    max(_LEAD_SPREAD * self._learnt_nats, _MIN_SPREAD_NATS),
+                ),
+                strict=True,
+            )
+        )
+        least = min(self._expected.values())
+        near_best = [
+            one for one in self._finalists if self._expected[one] <= least + _NEGLIGIBLE_NATS
+        ]
+        self.chosen = min(near_best, key=lambda one: (one.compute_per_token, self._expected[one]))
 
     @cached_property
     def learner(self) -> Probe:
@@ -126,9 +167,71 @@ class ModelChoice:
         )
 
     @property
+    def checkpoints(self) -> list[Checkpoint]:
+        """The files of all encoders that were compared."""
+        return [finalist.checkpoint for finalist in self._finalists]
+
+    @property
     def cut_share(self) -> float:
         """The share of sampled items that are too long for the chosen encoder to read in full."""
         return self._truncations[self.chosen.checkpoint.name].cut_share
+
+    @property
+    def unseats_first(self) -> bool:
+        """Whether the winner is better than the first encoder, both as measured and as expected."""
+        first = self._finalists[0]
+        is_expected = self._expected[self.chosen] < self._expected[first] - _NEGLIGIBLE_NATS
+        return is_expected and self._loss_nats(self.chosen) < self._loss_nats(first)
+
+    def describe_challenge(self) -> str:
+        """Say whether another encoder has beaten the first, and by how much.
+
+        Returns:
+            A sentence. A gain is the difference between the probes, with its 95% interval.
+        """
+        first, goal = self._finalists[0], self._goal
+        if not self.unseats_first:
+            return f"None is better than {first.checkpoint.name}, so it stays."
+        own, firsts = (goal.scores(self._reference, one.log_probs) for one in (self.chosen, first))
+        change = Estimate.from_bootstrap(own - firsts).describe("+z.3f")
+        nats = self._loss_nats(first) - self._loss_nats(self.chosen)
+        relative_time = self.chosen.compute_per_token / first.compute_per_token
+        return (
+            f"{self.chosen.checkpoint.name} replaces {first.checkpoint.name}. Its probe's held-out "
+            f"loss is {nats:.3f} nats lower, and its {metric_name(goal.metric)} differs by "
+            f"{change}. It takes {relative_time:.2g} times as long to predict."
+        )
+
+    def as_chosen(
+        self, chosen_by: Literal["advise", "export"], kept: ChosenModel | None = None
+    ) -> ChosenModel:
+        """Describe the outcome, as a campaign stores it.
+
+        Args:
+            chosen_by: The command that is comparing.
+            kept: The model that stays although it was challenged, or None for the winner.
+
+        Returns:
+            That model, with the encoders and the number of items that were compared.
+        """
+        chosen, files = self.chosen, self.chosen.checkpoint
+        revision = files.revision if files.is_on_hub else None
+        model = kept or ChosenModel(
+            chosen_by, files.name, chosen.encoder.path, revision, chosen.layer, chosen.ends
+        )
+        compared = [finalist.encoder.path for finalist in self._finalists]
+        return replace(model, chosen_by=chosen_by, items=len(self._data), compared=compared)
+
+    def expected_lead_nats(self, other: Encoder) -> float:
+        """Guess how much lower an encoder's loss would be than the winner's, without trying it.
+
+        Args:
+            other: An encoder that was not compared.
+
+        Returns:
+            The difference in nats, going by other datasets.
+        """
+        return float((other.lead - self.chosen.encoder.lead) * self._learnt_nats)
 
     def advisor(self, tuning: FineTuningGain = FINE_TUNING) -> Advisor:
         """Measure the chosen model's learning curve, and return an advisor on which labels to buy.
@@ -166,7 +269,7 @@ class ModelChoice:
         rivals = [candidate for candidate in self._finalists if candidate is not chosen]
         return [first, *(self._score_rival(rival, decision) for rival in rivals)]
 
-    def _fit_probes(self, model: Checkpoint, counts: np.ndarray) -> Iterator[Candidate]:
+    def _fit_probes(self, entrant: Entrant, counts: np.ndarray) -> Iterator[Candidate]:
         """Cross-validate a linear classifier on each upper layer of an encoder, on the sample.
 
         The layers are those from two thirds of the depth up, or only the model's own pooling if it
@@ -174,49 +277,23 @@ class ModelChoice:
         their starts and on their two ends.
 
         Args:
-            model: The encoder.
+            entrant: The encoder.
             counts: People's label counts, as sampled items × classes, with zeros for items that
                 must not be trained on.
 
         Yields:
             A candidate for each layer and way of reading, with its held-out log-probabilities.
         """
-        sample, rows = self._reference.data, self._reference.rows
-        for ends in dict.fromkeys([None, self._truncations[model.name].ends]):
-            probes = exportable_probe(sample, model, None, ends).probes_by_layer()
+        sample, rows, model = self._reference.data, self._reference.rows, entrant.checkpoint
+        settled = self._settled
+        ways = [settled.ends] if settled else [None, self._truncations[model.name].ends]
+        for ends in dict.fromkeys(ways):
+            probes = exportable_probe(sample, model, None, ends).probes_by_layer(
+                settled.layer if settled else None
+            )
             for layer, probe in probes.items():
                 log_probs = predict_out_of_sample(probe, rows, counts).astype(np.float32)
-                yield Candidate(model, layer, ends, probe, log_probs)
-
-    def _best_candidate(self, model: Checkpoint) -> Candidate:
-        """Find the layer and way of reading long texts that give an encoder its least loss.
-
-        Args:
-            model: One of the encoders that are compared.
-
-        Returns:
-            The `Candidate` of that encoder with the lowest mean held-out cross-entropy.
-        """
-        candidates = [candidate for candidate in self._candidates if candidate.checkpoint is model]
-        return min(candidates, key=self._loss_nats)
-
-    def _cheapest_near_best(self) -> Candidate:
-        """Choose the encoder that is cheapest to run, of those that are about as good as the best.
-
-        Each competes at its best layer. It is about as good if its held-out cross-entropy exceeds
-        the lowest by at most one bootstrap standard error of that difference.
-
-        Returns:
-            The one of those candidates with the least layers × width², and of equals the lowest
-            loss.
-        """
-        best_losses = self._losses[min(self._finalists, key=self._loss_nats)]
-        near_best = []
-        for candidate in self._finalists:
-            gaps = self._losses[candidate] - best_losses
-            if gaps[0] <= gaps[1:].std():
-                near_best.append(candidate)
-        return min(near_best, key=lambda near: (near.compute_per_token, self._loss_nats(near)))
+                yield Candidate(*entrant, layer, ends, probe, log_probs)
 
     def _score_rival(self, rival: Candidate, decision: Decision) -> ModelScore:
         """Compare an encoder that was not chosen with the chosen one, measuring its learning curve.
@@ -267,7 +344,36 @@ class ModelChoice:
         return max(float((winners_gains - gains.mean(axis=0)).mean()), 0.0)
 
 
-def probe_layer(checkpoint: Checkpoint, requested: int | None) -> int | None:
+def expected_losses(losses: np.ndarray, leads: np.ndarray, spread: float) -> np.ndarray:
+    """Combine some models' measured losses with a prior on how they differ.
+
+    Only differences matter, so the prior leaves the common level free. Both the prior and the
+    measurement's error are taken to be normal, and the result is the posterior mean.
+
+    Args:
+        losses: Models × bootstrap weightings of the same items, with the data as it is first.
+        leads: How much lower than a common level each model's loss is expected to be beforehand.
+        spread: The standard deviation of each of those.
+
+    Returns:
+        Each model's expected loss, less the mean over the models.
+
+    Example:
+        The second model looks worse by 0.01, but that is noise beside its expected lead of 0.05.
+
+        >>> noise = np.random.default_rng(0).normal(size=400)
+        >>> losses = np.array([np.zeros(401), 0.01 + np.append(0, 0.05 * noise)])
+        >>> expected_losses(losses, np.array([0, 0.05]), spread=0.02).round(2).tolist()
+        [0.02, -0.02]
+    """
+    differences = losses - losses.mean(axis=0)
+    prior = leads.mean() - leads
+    error = np.atleast_2d(np.cov(differences[:, 1:]))
+    variance = spread**2 * np.eye(len(losses))
+    return prior + variance @ np.linalg.solve(variance + error, differences[:, 0] - prior)
+
+
+def check_layer(checkpoint: Checkpoint, requested: int | None) -> int | None:
     """Settle the layer that a sweep's linear classifier (probe) reads, without trying any.
 
     Args:
@@ -287,6 +393,63 @@ def probe_layer(checkpoint: Checkpoint, requested: int | None) -> int | None:
     elif layer > (checkpoint.depth or 0):
         raise InputError(f"models.layer is {layer}, and {checkpoint.name} has {checkpoint.depth}.")
     return layer
+
+
+def choose_layer(data: Annotations, checkpoint: Checkpoint, ends: TextEnds | None) -> int | None:
+    """Find the layer on which a linear classifier (probe) has the least loss, as `advise` does.
+
+    Args:
+        data: The labelled items, of which up to 2,000 are encoded.
+        checkpoint: The encoder.
+        ends: The characters that are read at a long text's start and end, or None for its start.
+
+    Returns:
+        The layer, or None for a model that cannot be saved with the mean over its tokens.
+    """
+    if not checkpoint.can_save_mean_pooling:
+        return None
+    sample, rows, counts = _comparison_sample(data)
+    shares = label_shares(sample.tallies[rows])
+    probes = exportable_probe(sample, checkpoint, None, ends).probes_by_layer()
+    losses = {
+        layer: cross_entropy_nats(shares, predict_out_of_sample(probe, rows, counts)).mean()
+        for layer, probe in probes.items()
+    }
+    return min(losses, key=losses.__getitem__)
+
+
+def rival_probe(
+    data: Annotations, checkpoint: Checkpoint, init: Initialization
+) -> ProbeInit | None:
+    """Find the probe that `advise` would choose, if a sweep's fits do not start from it anyway.
+
+    Args:
+        data: The sweep's dataset.
+        checkpoint: Its encoder.
+        init: What its fits start from.
+
+    Returns:
+        That probe, which may beat the fits, or None.
+    """
+    best = ProbeInit(choose_layer(data, checkpoint, init.ends), init.ends)
+    return None if best == init else best
+
+
+def _comparison_sample(data: Annotations) -> tuple[Annotations, np.ndarray, np.ndarray]:
+    """Draw the items that models are compared on.
+
+    Returns:
+        Up to `MOST_ITEMS` items, the random training items first among those to be drawn. With them
+        come the rows of those, which are scored, and the label counts that may be trained on.
+    """
+    sort_keys = hash_uniform(data.id_hashes, "models") + ~Split(data).is_random_trainable
+    sample = data.take(np.sort(np.argsort(sort_keys)[:MOST_ITEMS]))
+    split = Split(sample)
+    return (
+        sample,
+        np.flatnonzero(split.is_random_trainable),
+        sample.tallies * split.trainable[:, None],
+    )
 
 
 def choose_ends(data: Annotations, checkpoint: Checkpoint, max_length: int) -> TextEnds | None:

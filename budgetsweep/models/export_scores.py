@@ -32,7 +32,7 @@ from budgetsweep.orders.cross_validation import cross_validate
 from budgetsweep.orders.evidence import CurvePoint, Evidence
 from budgetsweep.orders.exchange import simulate_exchange_rate
 from budgetsweep.orders.goal import Goal
-from budgetsweep.orders.machine_evidence import sample_machine_only_rows
+from budgetsweep.orders.machine_evidence import MAX_LONG_POOL_ITEMS, sample_machine_only_rows
 from budgetsweep.orders.missed_classes import missed_classes
 from budgetsweep.scoring import classes, metrics
 from budgetsweep.scoring.abstention import AccuracyLevel, accuracy_levels
@@ -186,7 +186,7 @@ def _score_over_probe(
 def _cross_validate_probe(probe: Learner, split: Split) -> Evidence:
     """Cross-validate a linear classifier, with the items weighted as in a fit on all of them.
 
-    Items with more labels weigh more. Up to 5,000 items that have only a machine's label are
+    Items with more labels weigh more. Up to 50,000 items that have only a machine's label are
     trained on too, corrected by each fold's own training items.
 
     Args:
@@ -201,7 +201,7 @@ def _cross_validate_probe(probe: Learner, split: Split) -> Evidence:
     weights = np.bincount(full_fit.train_rows, full_fit.weights, len(counts))
     data, machine_rows = split.data, np.empty(0, dtype=int)
     if data.machine:
-        machine_rows = sample_machine_only_rows(data)
+        machine_rows = sample_machine_only_rows(data, MAX_LONG_POOL_ITEMS)
         machine_rows = machine_rows[split.trainable[machine_rows]]
         # Where all items have equally many labels, the fit above gave each a weight of 1.
         depths = np.maximum(data.counts.sum(axis=1), 1)

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,9 @@ from budgetsweep.models.model_folder import (
     install_model,
     scratch_for_export,
 )
+from budgetsweep.models.serving import add_onnx_file, measure_serving
 from budgetsweep.models.setups import TrainingSetup
+from budgetsweep.models.trained_on import write_trained_on
 from budgetsweep.orders.goal import Goal
 from budgetsweep.report.model_card import ModelFacts, render_model_card, summarize_model
 from budgetsweep.scoring.calibration import fit_temperature, log_softmax
@@ -32,6 +34,18 @@ from budgetsweep.scoring.metrics import cross_entropy_nats, label_shares
 
 _LABELS_FOR_A_TEMPERATURE = 450
 """The default recipe ends nearly calibrated, and fewer dev labels alone would make that worse."""
+
+
+class Promise(NamedTuple):
+    """A promise is what an order expected of the model that is now exported.
+
+    Attributes:
+        score: The forecast.
+        model: The name of the encoder that it was for, which a better one may have replaced.
+    """
+
+    score: Estimate
+    model: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,18 +92,39 @@ class _TrainedModel:
     logits: np.ndarray
 
 
+def check_export(folder: Path, force: bool, onnx: bool) -> None:
+    """Refuse an export that could not be saved, before any time is spent on it.
+
+    Args:
+        folder: Where the model is to be saved.
+        force: Whether an earlier export there may be replaced.
+        onnx: Whether model.onnx is wanted.
+
+    Raises:
+        InputError: If the folder is taken or cannot be written, or the packages for ONNX are
+            missing.
+    """
+    if onnx:
+        from budgetsweep.learners.engine.onnx_file import require_onnx  # torch is slow to import.
+
+        require_onnx()
+    with scratch_for_export(folder, force):
+        pass
+
+
 def export_model(
     setups: list[TrainingSetup],
     goal: Goal,
     folder: Path,
     force: bool,
-    promise: Estimate | None = None,
+    promise: Promise | None = None,
+    onnx: bool = False,
 ) -> ExportedModel:
     """Train a model in each of several ways, and save the one with the least loss on the dev items.
 
     If that is a probe, a linear classifier on the frozen encoder without any fine-tuning, it is
-    fitted again with the dev items included. The folder gets the model, its tokenizer, a card and
-    budgetsweep.json.
+    fitted again with the dev items included. The folder gets the model, its tokenizer, a card,
+    budgetsweep.json, and the hashes of the texts that the model has learnt from.
 
     Args:
         setups: The ways to train, all on the same data, whose items without people's labels have
@@ -99,6 +134,7 @@ def export_model(
         force: Whether to replace an earlier export in that folder, whose files are then removed.
         promise: The score that was forecast when the labels were ordered, if any, for the model's
             card.
+        onnx: Whether to write model.onnx too, for which `check_export` must have passed.
 
     Returns:
         The model's folder, its scores and its predictions for the held-out items.
@@ -106,7 +142,8 @@ def export_model(
     Raises:
         InputError: If the folder holds files that no export made, or an export without `force`, or
             cannot be written. An earlier export is then kept, and no new folder is left.
-        SweepError: If training diverges.
+        SweepError: If training diverges. Also if the ONNX file cannot be made or fails its check,
+            in which case the model is saved without it.
     """
     show_progress_messages()
     setups = [
@@ -141,8 +178,19 @@ def export_model(
             no_dev = np.zeros_like(is_dev)
             probe_folder = Path(scratch, "probe")
             best = _train_and_save(probe_setup, split.trainable, held_rows, no_dev, probe_folder)
-        facts = _model_facts(best, promise, scores)
+        learnt_from = np.union1d(best.fit.train_rows, held_rows[is_dev])
+        write_trained_on(best.folder, data.take(learnt_from))
+        facts = _model_facts(best, promise, scores | measure_serving(best.folder, data))
+        onnx_error = None
+        if onnx:
+            try:
+                add_onnx_file(best.folder, data)
+                facts["has_onnx"] = True
+            except SweepError as error:
+                onnx_error = error
         _publish_model(folder, best.folder, facts)
+    if onnx_error:
+        raise SweepError(f"The model is saved in {folder}. {onnx_error}")
     ids = tuple(data.ids[row] for row in held_rows)
     probabilities = np.exp(best.log_probs[:, 1::2] if data.tags else best.log_probs)
     sentences = [*summarize_model(facts), *family_notes(split)]
@@ -347,14 +395,14 @@ def _choose_epoch_on_dev(
 
 
 def _model_facts(
-    model: _TrainedModel, promise: Estimate | None, scores: dict[str, Any]
+    model: _TrainedModel, promise: Promise | None, scores: dict[str, Any]
 ) -> ModelFacts:
     """Gather what an exported model's card and its budgetsweep.json say.
 
     Args:
         model: The saved model, with what it was trained on and how.
         promise: The score that was forecast when the labels were ordered, or None.
-        scores: The measured scores and thresholds, from `score_export`.
+        scores: The measured scores and thresholds, and the model's size and speed.
 
     Returns:
         A new dict of those, and of facts about the dataset, the base model and the training.
@@ -382,7 +430,9 @@ def _model_facts(
         training_items=int(has_human_label.sum()),
         training_labels=int(training_counts.sum()),
         machine_items=int((~has_human_label).sum()),
-        promised=vars(promise) if promise else None,
+        promised=vars(promise.score) if promise else None,
+        promised_of=promise.model if promise else None,
+        has_onnx=False,
         **scores,
     )
     return facts

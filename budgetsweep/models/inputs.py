@@ -1,179 +1,301 @@
-"""This module reads the texts that a saved model is to classify."""
+"""This module reads the texts that a saved model is to classify, without holding them in memory."""
 
 import logging
-from dataclasses import replace
-from typing import Any, NamedTuple
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
 
 import numpy as np
+import xxhash
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
+from budgetsweep.readers.layouts.roles import Roles, resolve_id_column
 from budgetsweep.readers.pools import find_text_columns
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Column, Table, concatenate_tables, stack_columns
-from budgetsweep.readers.unlabelled import read_unlabelled_tables
+from budgetsweep.readers.table import Table, concatenate_tables
+from budgetsweep.readers.unlabelled import all_blocks, read_unlabelled_tables
+from budgetsweep.settings import as_list
 
 log = logging.getLogger(__name__)
 
 _TASK_DESCRIPTIONS = {"single": "one text", "pair": "two texts", "choice": "a text and its choices"}
 
 
-class Inputs(NamedTuple):
-    """The inputs are the items to predict, as they were read.
+class Inputs:
+    """The inputs are the items to predict. They wait in a temporary file, which has no name.
 
-    Attributes:
-        source_name: What messages call their file.
-        ids: Each item's id.
-        texts: For each text field, choices included, one text per item.
-        choices: The fields that are the options of a multiple-choice task.
+    All are read before any is predicted, so that a fault in a file's last row wastes no hours.
+
+    Args:
+        database: An empty database to keep them in.
+        fields: The names of their text fields, choices included.
     """
 
-    source_name: str
-    ids: list[str]
-    texts: dict[str, list[str]]
-    choices: list[str]
+    def __init__(self, database: sqlite3.Connection, fields: Sequence[str]) -> None:
+        self._database, self._fields = database, fields
+        self._columns = ", ".join(["id", *(f"text{number}" for number in range(len(fields)))])
+        database.execute(f"CREATE TABLE items (hash UNIQUE, {self._columns})")
+
+    def __len__(self) -> int:
+        return self._database.execute("SELECT count(*) FROM items").fetchone()[0]
+
+    def add(self, rows: Iterable[Sequence[str]], skip_repeats: bool = False) -> None:
+        """Append some items.
+
+        Args:
+            rows: Each item's id, followed by its texts.
+            skip_repeats: Whether to leave out a row with the same id and texts as an earlier one.
+        """
+        keyed = (
+            (xxhash.xxh3_128_digest("\0".join(row).encode()) if skip_repeats else None, *row)
+            for row in rows
+        )
+        places = ", ".join("?" * (len(self._fields) + 2))
+        self._database.executemany(f"INSERT OR IGNORE INTO items VALUES ({places})", keyed)
+
+    def chunks(self, size: int) -> Iterator[tuple[list[str], dict[str, tuple[str, ...]]]]:
+        """Go through the items in their order.
+
+        Args:
+            size: The most items to give at a time.
+
+        Yields:
+            Their ids, and their texts by field.
+        """
+        cursor = self._database.execute(f"SELECT {self._columns} FROM items ORDER BY rowid")
+        while rows := cursor.fetchmany(size):
+            ids, *texts = zip(*rows, strict=True)
+            yield list(ids), dict(zip(self._fields, texts, strict=True))
 
 
-def read_inputs(source: Any, facts: dict[str, Any], reading: dict[str, Any]) -> Inputs:
-    """Read the items to predict, and check that they have as many text fields as the model reads.
+@contextmanager
+def read_inputs(source: Any, facts: dict[str, Any], reading: dict[str, Any]) -> Iterator[Inputs]:
+    """Read the items to predict, for the length of a `with` block.
+
+    With an id column, rows that repeat an id and its texts count once. Without one, every row
+    counts, empty ones included, and is numbered from 1. What was guessed or left out is logged.
 
     Args:
         source: Files, a table, or `Annotations`, whose texts are taken as they are.
         facts: The model's budgetsweep.json, for its task and the columns that it was trained on.
         reading: The user's reading options, such as `text`. They are ignored for `Annotations`.
 
+    Yields:
+        The items.
+
+    Raises:
+        InputError: If the number of text fields or of choices is not the model's, or the folder for
+            temporary files is full.
+    """
+    with closing(sqlite3.connect("")) as database:
+        try:
+            if isinstance(source, Annotations):
+                fields = fields_for_model(source, facts)
+                inputs = Inputs(database, fields)
+                inputs.add(zip(source.ids, *(source.texts[name] for name in fields), strict=True))
+            else:
+                inputs = _read_text_tables(database, source, facts, reading)
+        except sqlite3.OperationalError as error:
+            raise InputError(
+                f"The texts cannot be put in a temporary file: {error}. Set TMPDIR to a folder "
+                "with room for them."
+            ) from None
+        yield inputs
+
+
+def fields_for_model(data: Annotations, facts: dict[str, Any]) -> list[str]:
+    """List a dataset's text fields and choices in the order in which a model reads them.
+
+    Args:
+        data: The items.
+        facts: The model's budgetsweep.json.
+
     Returns:
-        The source's name, the items' ids, their texts by field, and the fields that are choices.
+        The text fields in the model's order if they have the names that it was trained with, and
+        otherwise in the data's. The choices follow as they are.
 
     Raises:
         InputError: If the number of text fields or of choices is not the model's.
     """
-    choice_count = len(facts["classes"]) if facts["task"] == "choice" else 0
-    # The first exports did not name their columns, which are then found as a pilot's are.
+    _check_field_counts(data.name, data.fields, data.choices, facts)
+    trained_fields = usual_columns(facts).get("text", [])
+    return [
+        *(trained_fields if set(data.fields) == set(trained_fields) else data.fields),
+        *data.choices,
+    ]
+
+
+def usual_columns(facts: dict[str, Any]) -> dict[str, list[str]]:
+    """Name the columns that a model was trained on.
+
+    Args:
+        facts: The model's budgetsweep.json.
+
+    Returns:
+        The names under "text" and "choices". The dict is empty for the first exports, which did not
+        record them.
+    """
     fields = list(facts.get("fields", ()))
-    if isinstance(source, Annotations):
-        texts = {name: list(source.texts[name]) for name in (*source.fields, *source.choices)}
-        inputs = Inputs(source.name, list(source.ids), texts, list(source.choices))
-    else:
-        first_choice = len(fields) - choice_count
-        usual_columns = {"text": fields[:first_choice], "choices": fields[first_choice:]}
-        inputs = _read_text_table(source, reading, usual_columns if fields else {})
+    first_choice = len(fields) - _count_choices(facts)
+    return {"text": fields[:first_choice], "choices": fields[first_choice:]} if fields else {}
 
-    field_count = len(fields) or {"single": 1, "pair": 2}.get(facts["task"], len(inputs.texts))
-    if len(inputs.texts) != field_count or len(inputs.choices) != choice_count:
+
+def _count_choices(facts: dict[str, Any]) -> int:
+    """Return the number of options that a multiple-choice model reads, or 0 for any other."""
+    return len(facts["classes"]) if facts["task"] == "choice" else 0
+
+
+def _check_field_counts(
+    source_name: str, texts: Sequence[str], choices: Sequence[str], facts: dict[str, Any]
+) -> None:
+    """Raise an `InputError` unless a source has as many texts and choices as a model reads."""
+    fields, found = facts.get("fields", ()), len(texts) + len(choices)
+    field_count = len(fields) or {"single": 1, "pair": 2}.get(facts["task"], found)
+    if found != field_count or len(choices) != _count_choices(facts):
         expected = ", ".join(fields) or _TASK_DESCRIPTIONS[facts["task"]]
-        options = "--text and --choices" if choice_count else "--text"
+        options = "--text and --choices" if _count_choices(facts) else "--text"
         raise InputError(
-            f"The model reads {expected}, and {inputs.source_name} has {len(inputs.texts)} such "
-            f"columns. Name them with {options}."
+            f"The model reads {expected}, and {source_name} has {found} such columns. Name them "
+            f"with {options}."
         )
-    return inputs
 
 
-def _read_text_table(
-    source: Any, reading: dict[str, Any], usual_columns: dict[str, list[str]]
+def _read_text_tables(
+    database: sqlite3.Connection, source: Any, facts: dict[str, Any], reading: dict[str, Any]
 ) -> Inputs:
     """Read ids and texts from files or a table, preferring the columns the model was trained on.
 
-    With an id column, rows that repeat an id and its texts count once. Without one, every row
-    counts, empty ones included, and is numbered from 1. What was guessed or left out is logged.
+    Args:
+        database: Where to keep the items.
+        source: The files or the table.
+        facts: The model's budgetsweep.json. Where a table lacks its columns, they are guessed.
+        reading: The user's reading options. Columns that they name come before the model's.
+    """
+    usual = usual_columns(facts)
+    tables, spec = read_unlabelled_tables(source, reading, facts.get("fields", ()), in_blocks=True)
+    source_name = ", ".join(spec.paths)
+    renamings = _text_column_renamings(tables, spec, usual)
+    start = concatenate_tables(list(map(_renamed, tables, renamings)), source_name).copy()
+    roles = find_text_columns(start, spec, usual, is_strict=True)
+    _check_field_counts(source_name, roles.text, roles.choices, facts)
+    fields = roles.text + roles.choices
+    if not roles.id and len(start.columns) > len(fields):
+        start.notes.append("Rows are numbered from 1. Name a column of ids with --id.")
+
+    inputs, notes, dropped = Inputs(database, fields), dict.fromkeys(start.notes), Counter[str]()
+    next_number = 1
+    for table, renaming in zip(tables, renamings, strict=True):
+        keeps_gaps, last_line = _keeps_empty_lines(table), table.header_row or 0
+        for block in all_blocks(table, spec):
+            notes |= dict.fromkeys(block.notes)
+            dropped += block.dropped
+            block = _renamed(block, renaming)
+            texts = [_cells(block, name) for name in fields]
+            if roles.id:
+                inputs.add(zip(_ids(block, roles, spec), *texts, strict=True), skip_repeats=True)
+                continue
+            steps = (
+                np.diff(block.row_numbers, prepend=last_line) if keeps_gaps else [1] * len(block)
+            )
+            inputs.add(_numbered_rows(texts, steps, next_number))
+            next_number += int(np.sum(steps))
+            last_line += int(np.sum(steps))
+    for note in notes:
+        log.info("%s: %s", source_name, note)
+    for reason, count in dropped.items():
+        log.warning("%s: %s left out: %s", source_name, f"{count:,}", reason)
+    return inputs
+
+
+def _cells(table: Table, name: str) -> list[str]:
+    """Return the cells of a column in any spelling of its name, or blanks if the table lacks it."""
+    column = table.find_column(name)
+    return table[column].cells() if column else [""] * len(table)
+
+
+def _ids(table: Table, roles: Roles, spec: DataSource) -> list[str]:
+    """Return the ids of a table's rows, joined if the user named several columns for them."""
+    names = as_list(spec.id or [])
+    if names and table.has_columns(*(name for name in names if name != "file")):
+        return table[resolve_id_column(table, names)].cells()
+    return _cells(table, roles.id or "")
+
+
+def _numbered_rows(
+    texts: list[list[str]], steps: Iterable[int], number: int
+) -> Iterator[Sequence[str]]:
+    """Number some rows, and put back the empty lines among them, so that they line up with a sheet.
 
     Args:
-        source: The files or the table.
-        reading: The user's reading options. Columns that they name come before the usual ones.
-        usual_columns: The model's training columns under "text" and "choices", or an empty dict.
-            Where the table lacks them, columns are guessed.
+        texts: For each field, the rows' texts.
+        steps: For each row, how many lines it is below the one before.
+        number: The number of the first line.
 
-    Returns:
-        The source's name, the items' ids, their texts by field, and the fields that are choices.
+    Yields:
+        Each line's number, followed by its texts.
     """
-    usual_names = [name for names in usual_columns.values() for name in names]
-    tables, spec = read_unlabelled_tables(source, reading, usual_names)
-    source_name = ", ".join(spec.paths)
-    table = concatenate_tables(_with_same_text_columns(tables, spec, usual_columns), source_name)
-    roles = find_text_columns(table, spec, usual_columns, is_strict=True)
-    for note in dict.fromkeys(table.notes):
-        log.info("%s: %s", source_name, note)
-    for reason, count in (+table.dropped).items():
-        log.warning("%s: %s left out: %s", source_name, f"{count:,}", reason)
-    columns = {name: table[name] for name in roles.text + roles.choices}
-    if roles.id:
-        codes = np.column_stack([column.codes for column in (table[roles.id], *columns.values())])
-        rows = np.sort(np.unique(codes, axis=0, return_index=True)[1])
-        ids = table[roles.id].cells(rows)
-    else:
-        if len(table.columns) > len(columns):
-            log.info("%s: Rows are numbered from 1. Name a column of ids with --id.", source_name)
-        rows = _rows_with_gaps(tables)
-        ids = [str(number + 1) for number in range(len(rows))]
-    empty_cell = Column.from_texts([""])  # It is stacked last, so that row -1 selects it.
-    texts = {
-        name: stack_columns([column, empty_cell]).cells(rows) for name, column in columns.items()
-    }
-    return Inputs(source_name, ids, texts, roles.choices)
+    for step, row in zip(steps, zip(*texts, strict=True), strict=True):
+        for empty_line in range(number, number + step - 1):
+            yield (str(empty_line), *[""] * len(row))
+        number += step
+        yield (str(number - 1), *row)
 
 
-def _with_same_text_columns(
-    tables: list[Table], spec: DataSource, usual_columns: dict[str, list[str]]
-) -> list[Table]:
-    """Name all files' text columns as the first file's, so that no file's texts are taken as blank.
+def _keeps_empty_lines(table: Table) -> bool:
+    """Tell whether a table is from a CSV file or a worksheet that is not merely double-spaced."""
+    steps = np.diff(table.row_numbers, prepend=table.header_row or 0)
+    return table.header_row is not None and 1 in (steps if table.header_row else steps[1:])
+
+
+def _text_column_renamings(
+    tables: list[Table], spec: DataSource, usual: dict[str, list[str]]
+) -> list[dict[str, str]]:
+    """Match all files' text columns with the first file's, so that no file's are taken as blank.
 
     Args:
         tables: The files' rows, which are not changed.
         spec: The user's reading options.
-        usual_columns: The model's training columns under "text" and "choices", or an empty dict.
+        usual: The model's training columns under "text" and "choices", or an empty dict.
 
     Returns:
-        The tables in order. One that lacks the first one's text columns has its own renamed.
+        For each table, the first one's name for each of its text columns. That is empty if it has
+        those names already.
 
     Raises:
-        InputError: If such a table has no texts, or another number of text columns.
+        InputError: If a table that lacks them has no texts, or another number of text columns.
     """
 
     def text_columns(table: Table) -> list[str]:
         """Name one table's columns of texts and of choices."""
-        roles = find_text_columns(table.copy(), spec, usual_columns, is_strict=True)
+        roles = find_text_columns(table.copy(), spec, usual, is_strict=True)
         return roles.text + roles.choices
 
     if len({frozenset(table.columns) for table in tables}) == 1:
-        return tables
+        return [{} for _ in tables]
     first_names = text_columns(tables[0])
-    renamed = []
+    renamings: list[dict[str, str]] = []
     for table in tables:
-        if not all(name in table.columns for name in first_names):
-            names = text_columns(table)
-            if len(names) != len(first_names):
-                raise InputError(
-                    f"{table.origin} and {tables[0].origin} have different numbers of text "
-                    "columns. Give both the same header."
-                )
-            others = {name: column for name, column in table.columns.items() if name not in names}
-            texts = {new: table[old] for old, new in zip(names, first_names, strict=True)}
-            table = replace(table, columns=others | texts)
-        renamed.append(table)
+        if all(name in table.columns for name in first_names):
+            renamings.append({})
+            continue
+        names = text_columns(table)
+        if len(names) != len(first_names):
+            raise InputError(
+                f"{table.origin} and {tables[0].origin} have different numbers of text columns. "
+                "Give both the same header."
+            )
+        renamings.append(dict(zip(names, first_names, strict=True)))
+    return renamings
+
+
+def _renamed(table: Table, new_names: dict[str, str]) -> Table:
+    """Copy a table, with new names for some columns. They replace any others that have those."""
+    renamed = table.copy()
+    moved = {
+        new: renamed.columns.pop(old) for old, new in new_names.items() if old in table.columns
+    }
+    renamed.columns |= moved
     return renamed
-
-
-def _rows_with_gaps(tables: list[Table]) -> np.ndarray:
-    """Put the empty lines back among some tables' rows, so that predictions line up with a sheet.
-
-    Only a CSV file or a worksheet keeps empty lines, and not one that is double-spaced
-    throughout. Those after a table's last row are dropped.
-
-    Args:
-        tables: The tables as they were read, which know their rows' line numbers.
-
-    Returns:
-        For each line, its row's position in the tables laid end to end, or -1 for an empty line.
-    """
-    steps = []
-    for table in tables:
-        line_steps = np.diff(table.row_numbers, prepend=table.header_row or 0)
-        # A file with an empty line after every row is only double-spaced.
-        between_rows = line_steps if table.header_row else line_steps[1:]
-        keeps_gaps = table.header_row is not None and 1 in between_rows
-        steps.append(line_steps if keeps_gaps else np.ones_like(line_steps))
-    positions = np.cumsum(np.concatenate(steps)) - 1
-    rows = np.full(positions[-1] + 1, -1)
-    rows[positions] = np.arange(len(positions))
-    return rows

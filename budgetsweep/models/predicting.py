@@ -1,9 +1,9 @@
 """`predict` applies a saved model to any table of texts."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from budgetsweep.console import show_progress_messages
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import keep_text_ends
 from budgetsweep.errors import InputError
+from budgetsweep.learners.devices import using_device
 from budgetsweep.models.inputs import read_inputs
 from budgetsweep.models.records import (
     confidence_for_accuracy,
@@ -21,6 +22,9 @@ from budgetsweep.models.records import (
 )
 from budgetsweep.progress import Progress
 from budgetsweep.scoring.abstention import answer_confidence
+
+if TYPE_CHECKING:
+    from budgetsweep.learners.engine.predictor import Predictor
 
 UNSURE_COLUMN = "unsure"
 _LABEL_COLUMNS = ("id", "label", "flagged", "source", "human_labels", UNSURE_COLUMN)
@@ -33,6 +37,7 @@ def predict(
     output: str | os.PathLike[str] | None = None,
     *,
     accuracy: float | None = None,
+    device: str | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
     """Give each text a label and a probability per class, with a saved model.
@@ -42,6 +47,7 @@ def predict(
         data: A file or a table of texts. It needs no labels.
         output: A file to write the result to as well, which must not exist yet.
         accuracy: How often the rows that are not marked `unsure` should be right, such as 0.9.
+        device: "cpu", "cuda" or a card such as "cuda:1". The default is a GPU if there is one.
         **reading: Reading options, such as `text` for the column of texts.
 
     Returns:
@@ -64,7 +70,8 @@ def predict(
         >>> list(table.columns), table.label[0]
         (['id', 'label', 'p_bike', 'p_broom', 'p_pen'], 'pen')
     """
-    table = pd.concat(predict_in_chunks(model, data, reading, accuracy), ignore_index=True)
+    with using_device(device):
+        table = pd.concat(predict_in_chunks(model, data, reading, accuracy), ignore_index=True)
     if output is not None:
         folders.write_new_table([table], Path(output))
     return table
@@ -73,7 +80,7 @@ def predict(
 def predict_in_chunks(
     model: str | os.PathLike[str], data: Any, reading: dict[str, Any], accuracy: float | None = None
 ) -> Iterator[pd.DataFrame]:
-    """Predict 2,048 items at a time with a progress bar, so that the result need not fit in memory.
+    """Predict 2,048 items at a time with a progress bar, so that memory does not grow with them.
 
     Args:
         model: A folder that `export` wrote.
@@ -88,44 +95,90 @@ def predict_in_chunks(
     Raises:
         InputError: If the folder holds no usable model, or the data lacks its columns.
     """
-    from budgetsweep.learners.engine.predictor import Predictor  # torch is slow to import.
-
     show_progress_messages()
     record = read_record(Path(model))
     facts = without_flooding_thresholds(record)
-    classes = tuple(facts["classes"])
     least_confidence = None if accuracy is None else confidence_for_accuracy(record, accuracy)
-    _, ids, texts, choices = read_inputs(data, facts, reading)
-    predictor = Predictor(Path(model), bool(choices))
-    if read_record(Path(model)) != record:
-        raise InputError(f"{model} was exported anew while it was loaded. Run this again.")
-    with Progress("Predicting", len(ids), "items") as progress:
-        progress.begin(0)
-        for start in range(0, len(ids), _CHUNK_ROWS):
-            rows = slice(start, start + _CHUNK_ROWS)
-            columns = {name: tuple(column[rows]) for name, column in texts.items()}
-            size = len(ids[rows])
-            # The user's ids may repeat, which those of a dataset must not.
-            row_numbers = tuple(map(str, range(size)))
-            no_labels = np.zeros((size, len(classes)), dtype=int)
-            chunk = Annotations.from_counts(
-                "texts", row_numbers, columns, classes, no_labels, choices=tuple(choices)
-            )
-            chunk = keep_text_ends(chunk, None)  # The model's tokenizer cuts out any middle.
-            probabilities = predictor.probabilities(chunk, progress.advance)
-            table = prediction_table(probabilities, facts)
-            if least_confidence is not None:
-                by_tag = facts.get("thresholds")
-                thresholds = np.array([by_tag[name] for name in classes]) if by_tag else None
-                is_unsure = answer_confidence(probabilities, thresholds) < least_confidence
-                table[UNSURE_COLUMN] = pd.array(is_unsure, dtype="boolean")
-                # `label --texts` needs them, under the names that the model was trained with.
-                names = text_column_names(facts["fields"])
-                table[names] = np.array(list(columns.values()), dtype=object).T
-            has_no_text = [not any(row) for row in zip(*chunk.texts.values(), strict=True)]
-            table[has_no_text] = None
-            table.insert(0, "id", ids[rows])
-            yield table
+    with read_inputs(data, facts, reading) as inputs:
+        predictor = load_predictor(Path(model), record)
+        with Progress("Predicting", len(inputs), "items") as progress:
+            progress.begin(0)
+            for ids, texts in inputs.chunks(_CHUNK_ROWS):
+                probabilities = classify_texts(predictor, texts, facts, progress.advance)
+                table = prediction_table(probabilities, facts)
+                if least_confidence is not None:
+                    confidence = answer_confidence(probabilities, tag_thresholds(facts))
+                    table[UNSURE_COLUMN] = pd.array(confidence < least_confidence, dtype="boolean")
+                    # `label --texts` needs them, under the names that the model was trained with.
+                    names = text_column_names(facts["fields"])
+                    table[names] = np.array(list(texts.values()), dtype=object).T
+                has_no_text = [
+                    not any(map(str.strip, row)) for row in zip(*texts.values(), strict=True)
+                ]
+                table[has_no_text] = None
+                table.insert(0, "id", ids)
+                yield table
+
+
+def load_predictor(folder: Path, record: dict[str, Any]) -> "Predictor":
+    """Load a saved model, and make sure that it is still the one whose record was read.
+
+    Args:
+        folder: The model's folder.
+        record: Its budgetsweep.json.
+
+    Returns:
+        The model, ready to predict.
+
+    Raises:
+        InputError: If it cannot be loaded, or was replaced meanwhile.
+    """
+    from budgetsweep.learners.engine.predictor import Predictor  # torch is slow to import.
+
+    predictor = Predictor(folder, record["task"] == "choice")
+    if read_record(folder) != record:
+        raise InputError(f"{folder} was exported anew while it was loaded. Run this again.")
+    return predictor
+
+
+def classify_texts(
+    predictor: "Predictor",
+    texts: Mapping[str, tuple[str, ...]],
+    facts: Mapping[str, Any],
+    on_progress: Callable[[int], None],
+) -> np.ndarray:
+    """Run a loaded model on some texts.
+
+    Args:
+        predictor: The model.
+        texts: A text per item for each field, in the order that the model reads them.
+        facts: The model's budgetsweep.json.
+        on_progress: Gets the number of items in each batch, when that is done.
+
+    Returns:
+        Items × the model's classes or tags, of probabilities.
+    """
+    classes, size = tuple(facts["classes"]), len(next(iter(texts.values())))
+    choices = tuple(texts)[-len(classes) :] if facts["task"] == "choice" else ()
+    row_numbers, no_labels = tuple(map(str, range(size))), np.zeros((size, len(classes)), dtype=int)
+    items = Annotations.from_counts(
+        "texts", row_numbers, dict(texts), classes, no_labels, choices=choices
+    )
+    # This only trims. The model's tokenizer cuts out any middle.
+    return predictor.probabilities(keep_text_ends(items, None), on_progress)
+
+
+def tag_thresholds(facts: Mapping[str, Any]) -> np.ndarray | None:
+    """List the probabilities from which a model gives its tags.
+
+    Args:
+        facts: The model's budgetsweep.json.
+
+    Returns:
+        A threshold for each tag in the model's order, or None if it has classes and no tags.
+    """
+    by_tag = facts.get("thresholds")
+    return np.array([by_tag[name] for name in facts["classes"]]) if by_tag else None
 
 
 def text_column_names(fields: Iterable[str]) -> list[str]:
@@ -157,7 +210,8 @@ def prediction_table(probabilities: np.ndarray, facts: dict[str, Any]) -> pd.Dat
     classes = tuple(facts["classes"])
     columns = [f"p_{name}" for name in classes]
     table = pd.DataFrame(probabilities.astype(float).round(6), columns=columns)
-    table.insert(0, "label", _predicted_labels(probabilities, classes, facts.get("thresholds")))
+    labels = _predicted_labels(probabilities, classes, tag_thresholds(facts))
+    table.insert(0, "label", labels)
     if "threshold" in facts:
         flagged = probabilities[:, classes.index(facts["focus"])] >= facts["threshold"]
         table["flagged"] = pd.array(flagged, dtype="boolean")
@@ -165,7 +219,7 @@ def prediction_table(probabilities: np.ndarray, facts: dict[str, Any]) -> pd.Dat
 
 
 def _predicted_labels(
-    probabilities: np.ndarray, classes: tuple[str, ...], thresholds: dict[str, float] | None
+    probabilities: np.ndarray, classes: tuple[str, ...], thresholds: np.ndarray | None
 ) -> list[str]:
     """Name each item's likeliest class, or in a multi-label task the tags that apply to it.
 
@@ -178,7 +232,6 @@ def _predicted_labels(
         A string for each item. Tags are joined with "; ", and an item without any gets "".
     """
     names = np.array(classes, dtype=object)
-    if thresholds:
-        ticks = probabilities >= [thresholds[name] for name in classes]
-        return ["; ".join(names[is_ticked]) for is_ticked in ticks]
+    if thresholds is not None:
+        return ["; ".join(names[is_ticked]) for is_ticked in probabilities >= thresholds]
     return names[probabilities.argmax(axis=1)].tolist()

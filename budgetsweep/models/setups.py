@@ -1,7 +1,7 @@
 """This module decides how the model that is exported gets trained, for a campaign or a sweep.
 
-A campaign has no fine-tunes to go by, so it gets the default recipe and weighs the result against
-its probe. A sweep has measured its recipe, so it repeats that one as it was trained.
+A campaign has the default recipe or a sweep's winner, and weighs the result against its probe. A
+sweep's own export repeats the advised recipe as it was trained.
 """
 
 from dataclasses import dataclass, replace
@@ -13,11 +13,13 @@ from budgetsweep.config.schema import Select
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import Checkpoint
-from budgetsweep.learners.defaults import MAX_LENGTH, default_recipe
+from budgetsweep.learners.defaults import default_recipe
+from budgetsweep.learners.encoders import MAX_LENGTH
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Recipe
 from budgetsweep.learners.initialization import HeadSetting, Initialization, ProbeInit
 from budgetsweep.learners.lengths import TextEnds
+from budgetsweep.models.chosen import ChosenModel
 from budgetsweep.orders.fine_tuning import FINE_TUNING
 
 
@@ -51,11 +53,12 @@ def default_fine_tune(
     checkpoint: Checkpoint,
     layer: int | None = None,
     ends: TextEnds | None = None,
+    recipe: Recipe | None = None,
 ) -> tuple[FineTune, Recipe]:
-    """Make the default fine-tune that `advise` forecasts for, as this machine would train it.
+    """Make the fine-tune that `advise` forecasts for.
 
-    It starts from a linear classifier on the frozen encoder. A GPU trains all layers in bfloat16. A
-    CPU trains the top three in float32, or all if there are fewer or the model is an ALBERT.
+    It starts from a linear classifier on the frozen encoder. Only its precision depends on the
+    machine: that is bfloat16 on a GPU that has it, and otherwise float32.
 
     Args:
         data: The items to train on.
@@ -63,6 +66,8 @@ def default_fine_tune(
         layer: The layer that the encoder ends with, or None for its usual one.
         ends: The numbers of characters that are read at a long text's start and at its end, or None
             to read its start alone.
+        recipe: The hyperparameters, or None for the default ones. All layers are trained if the
+            encoder has fewer than they ask for, or is an ALBERT.
 
     Returns:
         The untrained learner, and its hyperparameters.
@@ -70,7 +75,7 @@ def default_fine_tune(
     Raises:
         InputError: If the encoder is a T5, which cannot be saved as a classifier.
     """
-    from budgetsweep.learners.engine.gpu import has_usable_gpu  # torch is slow to import.
+    from budgetsweep.learners.engine.gpu import choose_device, has_bfloat16  # torch is slow.
 
     if checkpoint.is_t5:
         raise InputError(
@@ -78,43 +83,41 @@ def default_fine_tune(
             "`advise` again with another --model, or with none."
         )
     init = ProbeInit.for_checkpoint(checkpoint, layer, ends)
-    on_gpu = has_usable_gpu()
-    recipe = default_recipe(checkpoint.width, on_gpu)
+    recipe = recipe or default_recipe(checkpoint.width)
     depth = init.layer or checkpoint.depth or 0
     shares_weights = checkpoint.config["model_type"] == "albert"
-    if isinstance(recipe.layers, int) and (recipe.layers > depth or shares_weights):
+    if (
+        isinstance(recipe.layers, int)
+        and recipe.layers
+        and (recipe.layers > depth or shares_weights)
+    ):
         recipe = replace(recipe, layers="all")
     head = init.starting_head(data, checkpoint)
-    precision = "bfloat16" if on_gpu else "float32"
+    precision = "bfloat16" if has_bfloat16(choose_device()) else "float32"
     return FineTune(data, checkpoint, head, recipe.layers, MAX_LENGTH, precision, init), recipe
 
 
-def default_setup(
-    data: Annotations,
-    checkpoint: Checkpoint,
-    layer: int | None,
-    ends: TextEnds | None,
-    noise_share: float,
+def campaign_setup(
+    data: Annotations, checkpoint: Checkpoint, model: ChosenModel, noise_share: float
 ) -> TrainingSetup:
-    """Set up the default training for export: a fine-tune that starts from a linear classifier.
+    """Set up the training of a campaign's model: a fine-tune that starts from a linear classifier.
 
     Args:
         data: The items to train on. Those without people's labels have a machine's.
-        checkpoint: The encoder.
-        layer: The layer that the encoder ends with, or None for its usual one.
-        ends: The numbers of characters that are read at a long text's start and at its end, or None
-            to read its start alone.
+        checkpoint: The model's encoder.
+        model: Its layer, its way of reading long texts, and any recipe that a sweep chose.
         noise_share: The share of a model's error that is annotators' disagreement. It sets how many
             items with one label an item with several is worth.
 
     Returns:
         A setup that keeps either the last epoch or that classifier. The fine-tune is favoured, so
-        that the classifier must be clearly better on the dev items, if the data is worth over 1,100
-        items with one label. Otherwise the classifier is favoured.
+        that the classifier must be clearly better on the dev items, if a sweep has shown it to win
+        or the data is worth over 1,100 items with one label. Otherwise the classifier is favoured.
     """
-    learner, recipe = default_fine_tune(data, checkpoint, layer, ends)
-    is_favoured = favours_fine_tune(np.maximum(data.counts.sum(axis=1), 1), noise_share)
-    return TrainingSetup(learner, recipe, best_epoch=False, is_favoured=is_favoured)
+    learner, recipe = default_fine_tune(data, checkpoint, model.layer, model.ends, model.recipe)
+    depths = np.maximum(data.counts.sum(axis=1), 1)
+    is_favoured = model.beat_its_probe or favours_fine_tune(depths, noise_share)
+    return TrainingSetup(learner, recipe, model.strategy, best_epoch=False, is_favoured=is_favoured)
 
 
 def favours_fine_tune(depths: np.ndarray, noise_share: float) -> bool:
@@ -136,6 +139,7 @@ def sweep_setups(
     init: Initialization,
     recipe: Recipe,
     *,
+    rival: ProbeInit | None,
     strategy: str,
     select: Select,
     head_setting: HeadSetting,
@@ -152,6 +156,7 @@ def sweep_setups(
         checkpoint: The model that the sweep's fits started from.
         init: Whether those fits started from a probe or from the checkpoint as it is.
         recipe: The advised hyperparameters.
+        rival: Another probe on that model, which may beat the fine-tune, or None.
         strategy: The name of the advised rule that turns an item's labels into its target.
         select: Whether the sweep kept a fit's best epoch, and by which measure.
         head_setting: The config's `models.head`: the classes in the order of the checkpoint's
@@ -161,8 +166,7 @@ def sweep_setups(
         micro_batch: The items in a forward pass, if that is fewer than a batch.
 
     Returns:
-        The advised fine-tune's setup. If that starts from the checkpoint and the model is no T5, a
-        probe's follows.
+        The advised fine-tune's setup, and then that of the rival, unless the model is a T5.
     """
 
     def fine_tune(init: Initialization, layers: int | str) -> FineTune:
@@ -180,7 +184,6 @@ def sweep_setups(
 
     advised = fine_tune(init, recipe.layers)
     setups = [TrainingSetup(advised, recipe, strategy, select.epoch, select.by, micro_batch)]
-    if not checkpoint.is_t5:  # A probe on T5 cannot be saved as a classifier.
-        for rival in init.rival_probes(lambda: checkpoint):
-            setups.append(TrainingSetup(fine_tune(rival, 0), Recipe(layers=0, epochs=0)))
+    if rival and not checkpoint.is_t5:  # A probe on T5 cannot be saved as a classifier.
+        setups.append(TrainingSetup(fine_tune(rival, 0), Recipe(layers=0, epochs=0)))
     return setups

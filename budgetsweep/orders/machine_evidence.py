@@ -25,7 +25,9 @@ from budgetsweep.scoring.classes import is_correct_prediction, settle_even_split
 MIN_ITEMS_WITH_BOTH_LABELS = 50
 """The correction needs this many random items with both a machine's label and a person's."""
 MAX_POOL_ITEMS = 5_000
-"""Further items of a pool are forecast, and not trained on."""
+"""Further items of a pool are forecast, and not trained on, unless there is time to encode them."""
+MAX_LONG_POOL_ITEMS = 50_000
+"""However much time there is, a probe is trained on no more."""
 
 
 class MachineOffer(NamedTuple):
@@ -88,7 +90,12 @@ def count_items_with_both(data: Annotations, name: str) -> int:
 
 
 def measure_machine(
-    learner: Learner, human: Evidence, goal: Goal, pool: Annotations | None, offer: MachineOffer
+    learner: Learner,
+    human: Evidence,
+    goal: Goal,
+    pool: Annotations | None,
+    offer: MachineOffer,
+    most_pool_items: int = MAX_POOL_ITEMS,
 ) -> MachineEvidence:
     """Cross-validate a machine's corrected labels, and a learner that is trained on them.
 
@@ -97,8 +104,9 @@ def measure_machine(
         human: That learner's cross-validated evidence on people's labels.
         goal: The metric, with any one class or tags. The machine's cross-entropy is judged on
             those.
-        pool: The unlabelled items, if known. Up to 5,000 with a machine label are trained on too.
+        pool: The unlabelled items, if known. Those with a machine label are trained on too.
         offer: The machine, which must have labelled at least 50 of the pilot's random items.
+        most_pool_items: The size of the sample of the pool that is trained on.
 
     Returns:
         The correction, its held-out predictions, and the learner's. The learner is trained only if
@@ -124,7 +132,7 @@ def measure_machine(
     if pool and (offered := pool.machine_named(offer.name)):
         labelled_pool_items = int(offered.known.sum())
         pool = pool.with_only_machines(offer.name)
-        items = data.followed_by(pool.take(sample_machine_only_rows(pool)))
+        items = data.followed_by(pool.take(sample_machine_only_rows(pool, most_pool_items)))
     machine_trained = None
     if is_clearly_positive(goal.losses(human, human.log_prior) - goal.losses(human, held_out)):
         if len(items) > len(data):
@@ -181,18 +189,19 @@ def _measure_machine_learning_curve(
     return cross_validate(learner, split, fits_of)
 
 
-def sample_machine_only_rows(items: Annotations) -> np.ndarray:
+def sample_machine_only_rows(items: Annotations, most: int = MAX_POOL_ITEMS) -> np.ndarray:
     """Sample the items that have a machine's label and no person's.
 
     Args:
         items: A dataset with machine labels.
+        most: The largest that the sample may be.
 
     Returns:
-        At most `MAX_POOL_ITEMS` rows, in an order that is random but fixed by the items' ids.
+        The rows, in an order that is random but fixed by the items' ids.
     """
     assert items.machine is not None
     rows = np.flatnonzero(items.machine.known & ~items.counts.any(axis=1))
-    return rows[np.argsort(items.id_hashes[rows])[:MAX_POOL_ITEMS]]
+    return rows[np.argsort(items.id_hashes[rows])[:most]]
 
 
 def accuracy_as_given(machine: MachineLabels, evidence: Evidence) -> float | None:

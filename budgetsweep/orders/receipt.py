@@ -107,7 +107,7 @@ class Receipt(PrintableAnswer):
         promised_by_probe: That forecast for the probe alone, if the orders stored it.
         not_comparable: Why no forecast is of the gain that was measured, or "" if one is.
         realised: The measured gain between models with and without those labels.
-        realised_on: Whether those are exported models, as they are once the order's encoder has
+        realised_on: Whether those are exported models, as they are once the campaign's encoder has
             been exported on today's labels, or else probes.
         realised_by_probe: The measured gain between probes with and without those labels.
         tested_items: The number of held-out items that it was measured on.
@@ -123,6 +123,8 @@ class Receipt(PrintableAnswer):
         machine_spent: The part of `spent` that `label` has used.
         machine_labels: The number of labels that it has got.
         missing_machine_labels: The number of machine labels that the order still needs.
+        model: The name of the campaign's encoder, which gains are measured on.
+        model_note: A sentence on that model if `export` or a sweep has chosen it, or "".
     """
 
     dataset: str
@@ -154,6 +156,8 @@ class Receipt(PrintableAnswer):
     machine_spent: float = 0.0
     machine_labels: int = 0
     missing_machine_labels: int = 0
+    model: str = ""
+    model_note: str = ""
 
     @property
     def promises_fine_tuning(self) -> bool:
@@ -276,15 +280,17 @@ def _measurement_notes(receipt: Receipt, advice: Advice) -> Iterator[str]:
     if receipt.realised_on == "export" and receipt.realised_by_probe:
         yield (
             f"Probes {probes}, differ by {receipt.realised_by_probe.describe()}. Any rest was "
-            f"measured by training {advice.model} both ways."
+            f"measured by training {receipt.model} both ways."
         )
     else:
         yield f"A probe is a linear classifier on the frozen encoder. It was tested {probes}."
+    if advice.model and receipt.model != advice.model:
+        yield f"The forecast was made for {advice.model}, and the gain is that of {receipt.model}."
     export = receipt.export
     if not export or export.is_stale:
         return
-    if advice.model and export.model != advice.model:
-        yield f"The gain and its forecast are for the order's {advice.model}, not {export.model}."
+    if advice.model and export.model != receipt.model:
+        yield f"The gain is that of the campaign's {receipt.model}, not {export.model}."
     elif export.machine_items:
         yield "The last export also learnt from a machine's labels, so the gain is not its own."
 
@@ -296,7 +302,7 @@ def _model_notes(receipt: Receipt) -> list[str]:
         receipt: The campaign's receipt.
 
     Returns:
-        A warning on any such classes, and then the description of the last export if there is one.
+        A warning on any such classes, then any on the campaign's model, and on the last export.
         The classes are that export's, unless it is stale. Otherwise they are the probe's.
     """
     export = receipt.export
@@ -305,6 +311,7 @@ def _model_notes(receipt: Receipt) -> list[str]:
         notes = missed_class_warnings(missed, "the exported model")
     else:
         notes = missed_class_warnings(missed_classes(receipt.classes), "today's probe")
+    notes += [receipt.model_note] if receipt.model_note else []
     return [*notes, export.describe()] if export else notes
 
 

@@ -25,6 +25,8 @@ MIN_PILOT_ITEMS = 100
 MIN_FOCUS_ITEMS = 10
 """A class or tag can be judged if it has the most labels on this many items, and not on as many."""
 _MIN_GROUPS = 10
+MODEL_LIMITS = ("max_megabytes", "max_milliseconds", "minutes")
+"""These options bear only on the choice of encoder."""
 
 _Positive = Annotated[float, Field(gt=0, le=1e15), NotBool]
 _Amount = Annotated[float, Field(ge=0, le=1e15), NotBool]
@@ -70,6 +72,12 @@ class OrderRequest(Section):
     --budget, nothing else is bought."""
     tolerance: Annotated[_Amount | None, Flag("GAIN")] = None
     """The gain that is not worth paying for. The default is 0.01, or 0.02 for kl_nats."""
+    max_megabytes: Annotated[_Positive | None, Flag("MB")] = None
+    """The largest that the model's files may be."""
+    max_milliseconds: Annotated[_Positive | None, Flag("MS")] = None
+    """The longest that the model may take for a text on this machine, in batches."""
+    minutes: Annotated[_Amount | None, Flag("N")] = None
+    """The computing time to spend on finding a better model."""
 
     @classmethod
     def from_options(cls, **options: Any) -> Self:

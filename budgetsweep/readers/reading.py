@@ -79,12 +79,16 @@ def in_memory_kind(value: Any) -> str | None:
     return None
 
 
-def read_tables(source: Any, options: dict[str, Any]) -> tuple[list[Table], DataSource]:
+def read_tables(
+    source: Any, options: dict[str, Any], in_blocks: bool = False
+) -> tuple[list[Table], DataSource]:
     """Read a source's rows, without working out what its columns mean.
 
     Args:
         source: Paths, a ChaosNLI or Hub name, a `DataSource`, a DataFrame or a `datasets.Dataset`.
         options: The config's keys under `data`.
+        in_blocks: Whether a large file's table may hold only its first rows, with the others in its
+            `later_blocks`.
 
     Returns:
         A table for each file, member of an archive or split, and the validated options.
@@ -105,7 +109,7 @@ def read_tables(source: Any, options: dict[str, Any]) -> tuple[list[Table], Data
         return [frames.from_pandas(source, kind)], spec
     if kind:
         return frames.from_datasets(source, kind), spec
-    return _read_paths(spec), spec
+    return _read_paths(spec, in_blocks), spec
 
 
 def read_as_one_dataset(tables: list[Table], spec: DataSource) -> Annotations:
@@ -212,7 +216,7 @@ def _validate_options(options: dict[str, Any]) -> DataSource:
     raise InputError(f"{subject}: {message} (found {problem['input']!r:.60}).")
 
 
-def _read_paths(spec: DataSource) -> list[Table]:
+def _read_paths(spec: DataSource, in_blocks: bool) -> list[Table]:
     """Read the rows of every file, ChaosNLI dataset and Hub dataset that some paths stand for.
 
     Datasets are downloaded if need be. A file that is listed twice is read once, with a note on the
@@ -221,6 +225,7 @@ def _read_paths(spec: DataSource) -> list[Table]:
 
     Args:
         spec: The paths, and the options that describe the files' format.
+        in_blocks: As for `read_tables`.
 
     Returns:
         A table for each file, member of a zip archive or Hub split, in order.
@@ -250,7 +255,7 @@ def _read_paths(spec: DataSource) -> list[Table]:
                 continue
             if len(files) > 1 and (file.resolve() in second_files or file.suffix == LEDGER_SUFFIX):
                 continue
-            tables += read_parts(file, spec)
+            tables += read_parts(file, spec, in_blocks)
             if spec.annotator != "file":
                 _refuse_identical_file(file, files_read, tables[-1])
             files_read.add(file.resolve())

@@ -10,7 +10,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -180,6 +180,7 @@ class Table:
         notes: Sentences that tell the user what was guessed.
         dropped: How many rows or labels were left out for each reason.
         header_row: In a CSV file or a worksheet, the number of the row above the data.
+        later_blocks: If these are only a large file's first rows, an iterator over the others.
     """
 
     origin: str
@@ -191,6 +192,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
     header_row: int | None = None
+    later_blocks: Iterator[Table] | None = None
 
     def __len__(self) -> int:
         return len(self.row_numbers)

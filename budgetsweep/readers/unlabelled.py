@@ -1,7 +1,7 @@
 """This module reads tables of texts alone, in which no repeated labels show what a header is."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +9,7 @@ from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.names import BOOKKEEPING, is_role_name, is_sentence, name_key
 from budgetsweep.readers.reading import read_tables
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Column, Table, format_names
+from budgetsweep.readers.table import Column, Table, concatenate_tables, format_names
 from budgetsweep.settings import as_list
 
 _SAMPLED_ROWS = 60
@@ -20,7 +20,7 @@ _BLANK_CELL = re.compile(r"column \d+")
 
 
 def read_unlabelled_tables(
-    source: Any, options: dict[str, Any], expected_columns: Collection[str]
+    source: Any, options: dict[str, Any], expected_columns: Collection[str], in_blocks: bool = False
 ) -> tuple[list[Table], DataSource]:
     """Read files or frames of texts, without losing the first row of a file that has no header.
 
@@ -29,6 +29,8 @@ def read_unlabelled_tables(
         options: The reading options. With `header_row`, nothing is guessed.
         expected_columns: The names that the text columns have in the labelled data. A row with one
             of them is a header, whatever it looks like.
+        in_blocks: Whether a large file's table may hold only its first rows. `all_blocks` then
+            gives the others.
 
     Returns:
         A table for each file or split, and the validated options. A file without a header has the
@@ -40,11 +42,11 @@ def read_unlabelled_tables(
     """
     without_header = options | {"header_row": 0}
     try:
-        tables, spec = read_tables(source, options)
+        tables, spec = read_tables(source, options, in_blocks)
     except InputError:
         # A file of one text reads as a header without rows.
         with suppress(InputError):
-            tables, spec = read_tables(source, without_header)
+            tables, spec = read_tables(source, without_header, in_blocks)
             if len(tables) == len(tables[0]) == len(tables[0].columns) == 1:
                 [(name, column)] = tables[0].columns.items()
                 if name == "1" and is_sentence(column[0]) and column[0] not in expected_columns:
@@ -56,7 +58,7 @@ def read_unlabelled_tables(
             named += as_list(option or [])
         lacks_header = [_header_is_data(table, named) for table in tables]
         if any(lacks_header):
-            for number, table in enumerate(read_tables(source, without_header)[0]):
+            for number, table in enumerate(read_tables(source, without_header, in_blocks)[0]):
                 if lacks_header[number]:
                     table.notes.append(
                         "The first row looks like data, so the columns are called 1, 2, … If it "
@@ -65,8 +67,29 @@ def read_unlabelled_tables(
                     tables[number] = table
     if not spec.text and not spec.delimiter:
         for table in tables:
-            _refuse_split_texts(table)
+            _refuse_split_texts(table, table.header_row)
     return tables, spec
+
+
+def all_blocks(table: Table, spec: DataSource) -> Iterator[Table]:
+    """Go through all rows of a file that may have been read only in part. This works once.
+
+    Args:
+        table: One of the tables of `read_unlabelled_tables`.
+        spec: The options that it returned.
+
+    Yields:
+        That table, and then any later blocks of its file.
+
+    Raises:
+        InputError: If a later block is faulty, or its lines seem to have been split in the middle
+            of their texts.
+    """
+    yield table
+    for block in table.later_blocks or ():
+        if table.header_row == 0 and not spec.text and not spec.delimiter:
+            _refuse_split_texts(concatenate_tables([table, block], table.origin), 0)
+        yield block
 
 
 def _header_is_data(table: Table, named_columns: Collection[str]) -> bool:
@@ -132,18 +155,19 @@ def _is_like_its_column(cell: str, column: Column) -> bool:
     return _NUMBER.sub("0", cell) in shapes
 
 
-def _refuse_split_texts(table: Table) -> None:
+def _refuse_split_texts(table: Table, header_row: int | None) -> None:
     """Stop if a list of texts, one to a line and without quotes, has been split at its commas.
 
     Args:
         table: A file's rows.
+        header_row: The number of its header's row, which is 0 if it has none.
 
     Raises:
         InputError: If it has no header and several columns, of which the first has sentences and
             the last is blank in some rows.
     """
     columns = list(table.columns.values())
-    if table.header_row != 0 or len(columns) < 2 or not columns[-1].filled_values:
+    if header_row != 0 or len(columns) < 2 or not columns[-1].filled_values:
         return
     if columns[-1].is_blank().any() and any(map(is_sentence, columns[0].values)):
         raise InputError(

@@ -42,6 +42,7 @@ class ModelFacts(TypedDict):
         score_labels_per_item: Their median number of labels.
         over_probe: An estimate of what it gains over a probe on held-out items, if measured.
         promised: An estimate of the score that an order forecast for it, if there was one.
+        promised_of: The encoder that this forecast was for.
         dev_items: The number of held-out items that chose the epoch and the temperature.
         test_items: The number of held-out test items.
         labels_per_scored_item: The median number of labels on the items that `accuracy` is of.
@@ -52,6 +53,10 @@ class ModelFacts(TypedDict):
         accuracy_levels: What `predict --accuracy` can promise, by the share that it answers.
         multi_label: Whether it gives tags, each with a probability of its own.
         ends: The characters that it reads at a long text's start and end, or None for the start.
+        megabytes: The size of its files, without any for ONNX.
+        milliseconds_per_text: The time that `predict` took for each of a sample of its own texts.
+        timed_on: The device that this was measured on, in words.
+        has_onnx: Whether model.onnx was written and checked.
         thresholds: For each tag, the probability from which it is given.
         default_thresholds: The tags, or the focus class, whose threshold is 0.5 because they are
             too rare to judge or were not learnt.
@@ -86,6 +91,7 @@ class ModelFacts(TypedDict):
     score_labels_per_item: int
     over_probe: dict[str, float] | None
     promised: dict[str, float] | None
+    promised_of: str | None
     dev_items: int
     test_items: int
     labels_per_scored_item: int
@@ -96,6 +102,10 @@ class ModelFacts(TypedDict):
     accuracy_levels: list[AccuracyLevel]
     multi_label: bool
     ends: tuple[int, int] | None
+    megabytes: float
+    milliseconds_per_text: float
+    timed_on: str
+    has_onnx: bool
     thresholds: NotRequired[dict[str, float]]
     default_thresholds: NotRequired[list[str]]
     judged_tags: NotRequired[list[str]]
@@ -165,7 +175,7 @@ def summarize_model(facts: ModelFacts) -> list[str]:
             f"against {_describe_reference(facts['labels_per_scored_item'])}."
         )
     paragraphs += _focus_paragraphs(facts)
-    paragraphs.append(_abstention_paragraph(facts))
+    paragraphs += [_abstention_paragraph(facts), _serving_paragraph(facts)]
     scores = [ClassScore(**score) for score in facts["class_scores"]]
     missed = [score for score in scores if score.name in facts["never_predicted"]]
     return paragraphs + missed_class_warnings(missed)
@@ -189,7 +199,15 @@ def render_model_card(facts: ModelFacts) -> str:
         "give that class.",
         _loading_instructions(facts),
     ]
-    paragraphs += [_escape_markdown(paragraph) for paragraph in summarize_model(facts)]
+    summary = [text for text in summarize_model(facts) if text != _abstention_paragraph(facts)]
+    paragraphs += map(_escape_markdown, summary)
+    paragraphs += _abstention_table(facts)
+    if facts["has_onnx"]:
+        paragraphs.append(
+            "`model.onnx` takes the tokenizer's outputs, and gives `logits`. Their "
+            f"{'sigmoid' if facts['multi_label'] else 'softmax'} is the probabilities, as was "
+            "checked with ONNX Runtime."
+        )
     if facts["layer"]:
         paragraphs.append(
             "Its last layer only averages the tokens. To train it further, drop that layer and "
@@ -197,6 +215,11 @@ def render_model_card(facts: ModelFacts) -> str:
         )
     paragraphs.append(
         "It has been checked only on texts and annotators like those it was trained with."
+    )
+    paragraphs.append(
+        "`trained_on.bin` has a hash of each text that it learnt from, so that `budgetsweep "
+        "evaluate` can leave those out. Whoever has the file can check whether a text that they "
+        "know was among them. The model works without it."
     )
     if credit := _escape_markdown(facts["credit"]):
         paragraphs.append(credit)
@@ -256,9 +279,9 @@ def _score_paragraph(facts: ModelFacts) -> str:
         f"{_describe_reference(facts['score_labels_per_item'])}."
     )
     if promised := facts["promised"]:
-        paragraph += (
-            f" For the labels that have come, the order expected {_format_estimate(promised)}."
-        )
+        other = "" if facts["promised_of"] == facts["base_model"] else f" of {facts['promised_of']}"
+        expected = f"{_format_estimate(promised)}{other}"
+        paragraph += f" For the labels that have come, the order expected {expected}."
     over_probe = facts["over_probe"]
     if over_probe and facts["epoch"]:
         paragraph += (
@@ -290,16 +313,40 @@ def _focus_paragraphs(facts: ModelFacts) -> Iterator[str]:
         yield f'No held-out item is "{facts["focus"]}", so it has no threshold.'
 
 
-def _abstention_paragraph(facts: ModelFacts) -> str:
-    """Write the paragraph on how many texts a model answers at each `--accuracy` of `predict`."""
+def _share_by_accuracy(levels: list[AccuracyLevel]) -> dict[float, float]:
+    """Return the largest share that is answered at each accuracy, rounded down to two decimals."""
     share_at: dict[float, float] = {}
-    for level in facts["accuracy_levels"][::2]:
+    for level in levels:
         accuracy = math.floor(100 * level["accuracy"]) / 100
         if accuracy > max(share_at, default=-1):
             share_at[accuracy] = level["share"]
+    return share_at
+
+
+def _abstention_paragraph(facts: ModelFacts) -> str:
+    """Write the paragraph on how many texts a model answers at some `--accuracy` of `predict`."""
+    share_at = _share_by_accuracy(facts["accuracy_levels"][::2])
     levels = [f"{share:.0%} at {accuracy:.2f}" for accuracy, share in share_at.items()]
     right = ", with all of a text's tags right" if facts["multi_label"] else ""
     return f"Of all texts, `predict --accuracy` answers about {join_with_and(levels)}{right}."
+
+
+def _abstention_table(facts: ModelFacts) -> list[str]:
+    """Write the Markdown blocks that set accuracy against the share of texts that is answered."""
+    share_at = _share_by_accuracy(facts["accuracy_levels"])
+    rows = [f"| {share:.0%} | {accuracy:.2f} |" for accuracy, share in share_at.items()]
+    return [
+        "If it answers only the texts that it is surest of, it can promise this:",
+        "\n".join(["| Texts answered | Accuracy on those |", "|---|---|", *rows]),
+    ]
+
+
+def _serving_paragraph(facts: ModelFacts) -> str:
+    """Write the paragraph on an exported model's size, and its time for a text."""
+    return (
+        f"It takes {facts['megabytes']:,g} MB, and about {facts['milliseconds_per_text']:,g} ms a "
+        f"text in batches on {facts['timed_on']}."
+    )
 
 
 def _format_estimate(estimate: dict[str, float]) -> str:

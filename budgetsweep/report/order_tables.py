@@ -135,7 +135,7 @@ def models_table(advice: Advice) -> TextTable:
     return TextTable(
         "The models",
         f"Today is {score_name(advice)} with the labels that you own. The choice goes by held-out "
-        "loss, which is steadier, and takes the smaller of two that cannot be told apart.",
+        "loss, which is steadier, and by how the encoders compared on other datasets.",
         ["Model", "Layer", "Today", "Labels behind", "Time to predict"],
         rows if len(rows) > 1 else [],
     )

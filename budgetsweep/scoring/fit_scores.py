@@ -289,7 +289,8 @@ def _epoch_losses(inputs: ScoringInput, epoch: int, is_dev: np.ndarray) -> dict[
     losses = {}
     if inputs.train_logits is not None:
         log_probs = log_softmax(inputs.train_logits[epoch])
-        loss = metrics.cross_entropy_nats(purchase.targets(inputs.strategy), log_probs)
+        targets = purchase.targets(inputs.strategy)[: len(purchase.train_rows)]
+        loss = metrics.cross_entropy_nats(targets, log_probs)
         losses["train_loss"] = float(loss.mean())
     if is_dev.any():
         counts = purchase.counts[purchase.held_rows[is_dev]]

@@ -248,6 +248,7 @@ class Plan:
             for row, purchase_digest in enumerate(entry["purchases"]):
                 plan.purchases[purchase_digest] = Purchase(
                     machine_targets=arrays.get(f"machine-{purchase_digest}"),
+                    pool_targets=arrays.get(f"pool-{purchase_digest}"),
                     **{part: arrays[f"{number}-{part}"][row] for part in _PURCHASE_ARRAYS},
                 )
         return plan
@@ -280,7 +281,7 @@ def _dataset_to_arrays(
     Returns:
         Arrays by name: the counts of all human labels, as "NUMBER-reference"; for tags, each
         response's item and ticks; each of `_PURCHASE_ARRAYS`, with a row for each purchase; and any
-        purchase's machine targets, as "machine-DIGEST".
+        purchase's machine targets, as "machine-DIGEST" and "pool-DIGEST".
     """
     arrays = {f"{number}-reference": data.counts}
     if data.tags:
@@ -289,6 +290,8 @@ def _dataset_to_arrays(
     for purchase_digest, purchase in purchases.items():
         if purchase.machine_targets is not None:
             arrays[f"machine-{purchase_digest}"] = purchase.machine_targets
+        if purchase.pool_targets is not None:
+            arrays[f"pool-{purchase_digest}"] = purchase.pool_targets
     for part in _PURCHASE_ARRAYS:
         rows = [getattr(purchase, part) for purchase in purchases.values()]
         arrays[f"{number}-{part}"] = np.array(rows)

@@ -9,6 +9,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest
 from budgetsweep.learners.fits import FitLogits, Recipe
@@ -223,7 +225,8 @@ def targets_key(purchase: "Purchase", strategy: str, epoch_size: int) -> str:
     Returns:
         A part of the fit's key.
     """
-    rows = (purchase.train_rows.astype("<i8"), purchase.held_rows.astype("<i8"))
+    train_rows = np.append(purchase.train_rows, purchase.pool_rows)
+    rows = (train_rows.astype("<i8"), purchase.held_rows.astype("<i8"))
     return digest(*rows, purchase.targets(strategy), epoch_size)
 
 

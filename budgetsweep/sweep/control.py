@@ -151,7 +151,7 @@ class SweepHandle:
 
         Nothing is fine-tuned, and the earlier files are replaced. MLflow is brought up to date too,
         unless a run is doing that. A config's `costs`, `select` and `analysis` are applied, except
-        after a search.
+        after a search, and so is its `update_campaign`.
 
         Returns:
             The new results.
@@ -165,6 +165,7 @@ class SweepHandle:
         from budgetsweep.sweep.publishing import publish
         from budgetsweep.sweep.result import Result
         from budgetsweep.sweep.scoring import PointScorer
+        from budgetsweep.sweep.winner import update_campaign
         from budgetsweep.tracking.mirror import MlflowMirror
 
         store = self.store
@@ -187,7 +188,10 @@ class SweepHandle:
             publish(scorer, conclude(scorer), mirror, fingerprint)
             if is_idle:
                 mirror.wait()
-        return Result(store.location)
+        result = Result(store.location)
+        if self._config and is_idle:
+            update_campaign(self._config, result)
+        return result
 
     def result(self) -> "Result":
         """Open the stored results, without rebuilding them.

@@ -1,13 +1,18 @@
 """This module resolves a config's names to data, checkpoints and heads, and so finds bad input."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
+from typing import Any
 
+import numpy as np
+
+from budgetsweep.budgets.policies import WithMachine
 from budgetsweep.config.schema import Config, ModelSource, Recipes
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.splits import Role, Split
 from budgetsweep.data.texts import require_texts
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.execution.bases import BaseData, BaseStage
@@ -16,8 +21,8 @@ from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Recipe
 from budgetsweep.learners.heads import Head, match_head
 from budgetsweep.learners.initialization import Initialization, ProbeInit, resolve_start
-from budgetsweep.loading import load_for_training
-from budgetsweep.models.choice import choose_ends, probe_layer
+from budgetsweep.loading import load_for_training, load_machine_pool
+from budgetsweep.models.choice import check_layer, choose_ends, choose_layer
 from budgetsweep.orders.request import find_class_number
 from budgetsweep.readers import chaosnli
 from budgetsweep.readers.reading import log_reading
@@ -74,7 +79,7 @@ class DatasetModel:
         return FineTune(self.data, checkpoint, self.head, layers, max_length, precision, self.init)
 
 
-def load_datasets(config: Config) -> dict[str, Annotations]:
+def load_datasets(config: Config) -> tuple[dict[str, Annotations], dict[str, Annotations]]:
     """Load a sweep's data, and check that the config can be run on it.
 
     Args:
@@ -82,7 +87,8 @@ def load_datasets(config: Config) -> dict[str, Annotations]:
 
     Returns:
         The datasets by name. Their items are sorted, so that the order of a file's rows does not
-        change which stored fits can be reused.
+        change which stored fits can be reused. With them come, under the same names, the pools of
+        items that only a machine has labelled, if the sweep has the policy `with_machine`.
 
     Raises:
         InputError: If a dataset cannot be read, lacks texts, has an item without a human label, has
@@ -95,6 +101,11 @@ def load_datasets(config: Config) -> dict[str, Annotations]:
     encoder = config.analysis.encoder or config.models[0].path
     datasets = [load_for_training(source, encoder) for source in config.data]
     _refuse_repeated_names("data", (data.name for data in datasets))
+    pools: dict[str, Annotations] = {}
+    if any(isinstance(policy, WithMachine) for policy in config.sweep.policies):
+        parts = list(map(_set_pool_apart, config.data, datasets))
+        datasets = [data for data, _ in parts]
+        pools = {data.name: pool.sorted() for data, pool in parts if pool}
     for data in datasets:
         require_texts(data)
         if not data.counts.any(axis=1).all() or len(data.outcomes) < 2:
@@ -103,7 +114,22 @@ def load_datasets(config: Config) -> dict[str, Annotations]:
         _refuse_unsuited_settings(config, data)
     if config.analysis.focus:
         _refuse_unknown_focus(config.analysis.focus, datasets)
-    return {data.name: data.sorted() for data in datasets}
+    return {data.name: data.sorted() for data in datasets}, pools
+
+
+def _set_pool_apart(source: Any, data: Annotations) -> tuple[Annotations, Annotations | None]:
+    """Separate a dataset from the items that only its machine has labelled.
+
+    Args:
+        source: The dataset's entry in the config. If it is a campaign, its pool has such items.
+        data: The dataset, which has them itself if it was sent to a cluster with its pool.
+    """
+    if not data.machine:
+        return data, None
+    is_pool = data.machine.known & ~data.counts.any(axis=1)
+    if not is_pool.any():
+        return data, load_machine_pool(source)
+    return data.take(np.flatnonzero(~is_pool)), data.take(np.flatnonzero(is_pool))
 
 
 def _refuse_unsuited_settings(config: Config, data: Annotations) -> None:
@@ -144,7 +170,7 @@ def _refuse_unknown_focus(focus: str, datasets: list[Annotations]) -> None:
 
 
 def find_dataset_models(
-    config: Config, datasets: dict[str, Annotations], manifest: Manifest
+    config: Config, splits: Mapping[str, Split], manifest: Manifest, compare_layers: bool = True
 ) -> list[DatasetModel]:
     """Find a sweep's models, and work out how each is trained on each dataset.
 
@@ -152,8 +178,10 @@ def find_dataset_models(
 
     Args:
         config: The sweep.
-        datasets: The result of `load_datasets`.
+        splits: The datasets with their folds, by name.
         manifest: The output's manifest, whose Hub commits and initializations are kept.
+        compare_layers: Whether a probe's layer is chosen on the labels, where neither the config
+            nor the output has one. Otherwise it is five sixths of the way up.
 
     Returns:
         Every pair of a dataset and a model, ordered by dataset.
@@ -162,14 +190,17 @@ def find_dataset_models(
         InputError: If a model cannot be found or does not suit its recipes, or the config names a
             model or dataset that it does not have.
     """
+    datasets = {name: split.data for name, split in splits.items()}
     checkpoints = _find_checkpoints(config, manifest)
     model_names = [checkpoint.name for checkpoint in checkpoints]
     _refuse_repeated_names("models", model_names)
     _check_referenced_names(config, model_names, list(datasets))
     bases = plan_bases(config, datasets)
     return [
-        _build_dataset_model(config, data, source, checkpoint, bases.get(data.name), manifest)
-        for data in datasets.values()
+        _build_dataset_model(
+            config, split, source, checkpoint, bases.get(name), manifest, compare_layers
+        )
+        for name, split in splits.items()
         for source, checkpoint in zip(config.models, checkpoints, strict=True)
     ]
 
@@ -226,21 +257,23 @@ def _check_referenced_names(config: Config, models: list[str], datasets: list[st
 
 def _build_dataset_model(
     config: Config,
-    data: Annotations,
+    split: Split,
     source: ModelSource,
     checkpoint: Checkpoint,
     base_data: BaseData | None,
     manifest: Manifest,
+    compare_layers: bool,
 ) -> DatasetModel:
     """Work out how one model is trained on one dataset: its recipes, head and first weights.
 
     Args:
         config: The sweep.
-        data: The dataset.
+        split: The dataset, with its folds.
         source: The model's entry in the config, with its `head` and `layer`.
         checkpoint: The model that was found for that entry.
         base_data: The rows that the model is fine-tuned on before the sweep's fits, or None.
         manifest: The output's manifest, whose earlier choices of start and probe are kept.
+        compare_layers: Whether the probe's layer may be chosen on the labels.
 
     Returns:
         The pair, with every combination of hyperparameters to try. Nothing is fine-tuned yet.
@@ -248,6 +281,7 @@ def _build_dataset_model(
     Raises:
         InputError: If a recipe, the head or the layer does not suit the model or its start.
     """
+    data = split.data
     recipes = _expand_recipes(config, data.name, checkpoint.name)
     for recipe in recipes:
         checkpoint.check_layers(recipe.layers)
@@ -258,14 +292,17 @@ def _build_dataset_model(
         stage = BaseStage(base_data, checkpoint, head)
         outputs = tuple(head.outputs[head.classes.index(name)] for name in data.classes)
         base_head = replace(head, classes=data.classes, fresh=False, outputs=outputs)
-    max_length = config.training.max_length
+    # A base stage changes the weights, so the probes of the present ones say little.
+    compare_layers = compare_layers and stage is None
     init, head = resolve_start(
         config.training.start or original_start_setting(manifest),
         data,
         checkpoint,
         head_setting=source.head,
         base_head=base_head,
-        choose_probe=partial(_probe_init, data, checkpoint, source.layer, max_length, manifest),
+        choose_probe=partial(
+            _probe_init, config, split, checkpoint, source.layer, manifest, compare_layers
+        ),
     )
     for recipe in recipes:
         init.check_recipe(recipe)
@@ -273,36 +310,43 @@ def _build_dataset_model(
 
 
 def _probe_init(
-    data: Annotations,
+    config: Config,
+    split: Split,
     checkpoint: Checkpoint,
     requested_layer: int | None,
-    max_length: int,
     manifest: Manifest,
+    compare_layers: bool,
 ) -> ProbeInit:
     """Choose the probe that fits start from: its layer, and which ends of long texts it reads.
 
     The probe is a linear classifier on a frozen layer's output. An output keeps its earlier
-    choices, since others would make it train every fit again. Without one, choosing the ends of
-    long texts takes a cross-validation.
+    choices, since others would make it train every fit again. Without one, each is made by
+    cross-validating probes, on items other than those that a search sets aside.
 
     Args:
-        data: The dataset.
+        config: The sweep. The stored ends are kept only if its `max_length` is unchanged.
+        split: The dataset, with its folds.
         checkpoint: The model.
-        requested_layer: The config's `models.layer`. With None, it is the layer that the output has
-            used for this model, or else the model's usual one.
-        max_length: The most tokens of a text. The stored ends are kept only if it is unchanged.
+        requested_layer: The layer that is wanted, or None to keep the stored one or choose.
         manifest: The output's manifest, which has the earlier choices.
+        compare_layers: Whether to choose the layer on the labels. Otherwise it is the usual one.
 
     Returns:
         The layer and the ends. No weights are kept.
     """
-    stored_model = manifest.get("models", {}).get(checkpoint.name, {})
-    stored_layers = (start["layer"] for start in stored_model.get("starts", {}).values() if start)
-    layer = probe_layer(checkpoint, requested_layer or next(stored_layers, None))
-    stored = stored_start(stored_model, data.name)
+    data, max_length = split.data, config.training.max_length
+    stored = stored_start(manifest.get("models", {}).get(checkpoint.name, {}), data.name)
+    layer = requested_layer or (stored["layer"] if stored else None)
+    checked_layer = check_layer(checkpoint, layer)
+    if config.holdout:
+        data = data.take(np.flatnonzero(split.roles(0) != Role.HOLDOUT))
     if stored and manifest["config"]["training"]["max_length"] == max_length:
-        return ProbeInit(layer, Initialization.from_json(stored).ends)
-    return ProbeInit(layer, choose_ends(data, checkpoint, max_length))
+        ends = Initialization.from_json(stored).ends
+    else:
+        ends = choose_ends(data, checkpoint, max_length)
+    if layer or not compare_layers:
+        return ProbeInit(checked_layer, ends)
+    return ProbeInit(choose_layer(data, checkpoint, ends), ends)
 
 
 def _expand_recipes(config: Config, dataset: str, model: str) -> list[Recipe]:

@@ -25,6 +25,7 @@ from budgetsweep.sweep.planner import Planner, prepare_sweep
 from budgetsweep.sweep.race import Race
 from budgetsweep.sweep.result import Result
 from budgetsweep.sweep.scoring import PointScorer
+from budgetsweep.sweep.winner import check_can_update_campaign, update_campaign
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ def run(config: Config | str | Path, *, publish: bool = True) -> Result:
     """Run or resume a sweep, from this process or as a Ray job, as `cluster.address` says.
 
     Fits that the output already holds are not trained again. If it has them all, Ray is not
-    started.
+    started. With `update_campaign`, the winner of a complete sweep becomes its campaign's model.
 
     Args:
         config: A `Config`, whose relative paths start at the working directory, or the path of a
@@ -91,13 +92,16 @@ def run_here(config: Config, publish: bool = True, inline: bool = False) -> Resu
         InputError: If the config, the data, a model or the output cannot be used.
         SweepError: If the sweep cannot go on, as when another run holds its output.
     """
+    check_can_update_campaign(config)
     store, planner = prepare_sweep(config)
     with ExitStack() as stack:
         SweepRun(store, planner, stack, publish, inline).execute()
     if not store.folder:  # An object store cannot be appended to, so it gets the log at the end.
         with suppress(OSError):
             store.write(LOG_FILE, (store.local_folder / LOG_FILE).read_bytes())
-    return Result(store.location)
+    result = Result(store.location)
+    update_campaign(config, result)
+    return result
 
 
 class SweepRun:
@@ -209,8 +213,10 @@ class SweepRun:
         planner = self.planner
         truncated_items = {
             (dataset_model.data.name, learner.name): learner.truncated_items
-            for (dataset_model, visible_fields, _), learner in planner.learners.items()
-            if visible_fields is None and learner in self._runner.session.checked_learners
+            for (dataset_model, visible_fields, _, with_pool), learner in planner.learners.items()
+            if visible_fields is None
+            and not with_pool
+            and learner in self._runner.session.checked_learners
         }
         self._runner.write_manifest(planner.dataset_models, planner.precision, truncated_items)
         if not self._saved_plan_identity:  # Once is enough, and a search comes after every batch.

@@ -120,7 +120,7 @@ def _estimate_worker_seconds(
     flops = 0.0
     steps = 0.0
     accounted_bases = set(store.file_sizes("bases"))
-    for (dataset_model, _, _), learner in planner.learners.items():
+    for (dataset_model, *_), learner in planner.learners.items():
         setup_flops = 0.0
         for recipe, keys in keys_by_learner[learner].items():
             missing = len(set(keys) - stored_keys)

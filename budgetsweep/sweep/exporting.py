@@ -12,7 +12,8 @@ from budgetsweep.estimates import Estimate
 from budgetsweep.execution.bases import find_stored_base
 from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
 from budgetsweep.learners.initialization import HeadSetting
-from budgetsweep.models.exporting import ExportedModel, export_model
+from budgetsweep.models.choice import rival_probe
+from budgetsweep.models.exporting import ExportedModel, Promise, export_model
 from budgetsweep.models.setups import sweep_setups
 from budgetsweep.readers.pools import read_pool
 from budgetsweep.scoring.metrics import AVERAGE_PRECISION
@@ -29,6 +30,7 @@ def export_sweep_model(
     pool: Any,
     accept: bool,
     force: bool,
+    onnx: bool,
 ) -> ExportedModel:
     """Train a sweep's advised recipe and save it, or save the probe if that is better on dev.
 
@@ -42,6 +44,7 @@ def export_sweep_model(
             too, or None.
         accept: Whether to train on a pool that is clearly unlike the data.
         force: Whether to replace an earlier export in that folder.
+        onnx: Whether to write model.onnx too.
 
     Returns:
         The model's folder and its scores.
@@ -64,6 +67,7 @@ def export_sweep_model(
         checkpoint,
         advisor.init,
         recipe,
+        rival=rival_probe(advisor.data, checkpoint, advisor.init),
         strategy=strategy,
         select=advisor.settings.select,
         head_setting=head_setting,
@@ -79,7 +83,8 @@ def export_sweep_model(
         expected_score = _find_expected_score(
             orders, advisor.study.data.name, advisor.study.model, metric
         )
-    return export_model(setups, advisor.goal(metric), folder, force, expected_score)
+    promise = Promise(expected_score, checkpoint.name) if expected_score else None
+    return export_model(setups, advisor.goal(metric), folder, force, promise, onnx)
 
 
 def _find_expected_score(

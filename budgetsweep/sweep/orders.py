@@ -4,8 +4,9 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property
-from typing import Any, Self
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,8 @@ from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
 from budgetsweep.learners.fits import Recipe
 from budgetsweep.learners.initialization import Initialization
 from budgetsweep.learners.probe import exportable_probe
-from budgetsweep.models.choice import cost_to_catch_up
+from budgetsweep.models.choice import cost_to_catch_up, rival_probe
+from budgetsweep.models.chosen import ChosenModel
 from budgetsweep.orders import class_scores
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.answer import Advice, ModelScore, Spend
@@ -34,7 +36,7 @@ from budgetsweep.orders.phrases import WARNING_PREFIX
 from budgetsweep.orders.request import OrderRequest, find_class_number, goal_for_tags
 from budgetsweep.orders.sentences import explain_decision
 from budgetsweep.orders.spending import spend_from_scratch
-from budgetsweep.scoring.explanations import main_series
+from budgetsweep.scoring.explanations import SERIES_COLUMNS, main_series
 from budgetsweep.scoring.machine import compare_machine
 from budgetsweep.scoring.study import Study
 from budgetsweep.scoring.wording import describe_training
@@ -55,6 +57,18 @@ _FORECAST_ERRORS = replace(
 """The forecast's errors, widened because they were not calibrated on a sweep's curves."""
 _DEAREST_COST_SHARE = 0.95
 """Fits that cost this share of the dearest one count as the same budget, since seeds differ."""
+
+
+class _BetterProbe(NamedTuple):
+    """A better probe has beaten a sweep's fits on the same encoder.
+
+    Attributes:
+        init: Its layer, and its way of reading long texts.
+        evidence: Its cross-validated learning curve.
+    """
+
+    init: Initialization
+    evidence: Evidence
 
 
 class StudyAdvisor:
@@ -214,6 +228,47 @@ class StudyAdvisor:
         evidence = self._advisor.evidence if self.settings.costs.budgets else self._evidence
         return self._nats_beyond_prior(evidence)
 
+    @cached_property
+    def standing_nats(self) -> float:
+        """What models are ranked by: `learnt_nats`, or the same with a pool's machine labels.
+
+        The second applies if the sweep has trained on such a pool, as an export will too.
+        """
+        rows = self.study.compared_rows
+        rows = rows[[self.study.purchases[row].pool_targets is not None for row in rows.index]]
+        if rows.empty:
+            return self.learnt_nats
+        by_training = rows.groupby(SERIES_COLUMNS, sort=False)
+        return max(self._nats_beyond_prior(self._evidence_of(own)) for _, own in by_training)
+
+    def as_chosen(self, path: str, compared: list[str]) -> ChosenModel:
+        """Describe the model that this sweep's orders are for, as a campaign would train it.
+
+        Args:
+            path: The encoder's name on the Hub, or its folder on this machine.
+            compared: The names of all of the sweep's models.
+
+        Returns:
+            The encoder, with its layer and the advised recipe. Where a probe on another layer beat
+            the fits, it has that layer and the default recipe.
+
+        Raises:
+            InputError: If no fit has usable results.
+        """
+        strategy, recipe = self.advised_training
+        revision = None if Path(path).is_dir() else self._stored_model["revision"]
+        probe = self._better_probe
+        init = probe.init if probe else self.init
+        model = ChosenModel(
+            "run", self.study.model, path, revision, init.layer, init.ends, len(self.data), compared
+        )
+        if probe:
+            return model
+        series = self._series_rows
+        epochs = series.epoch[series.cost >= _DEAREST_COST_SHARE * series.cost.max()]
+        beat_its_probe = self.settings.select.epoch and bool((epochs > 0).mean() > 0.5)
+        return replace(model, recipe=recipe, strategy=strategy, beat_its_probe=beat_its_probe)
+
     def conclusions(self, searches: list[dict[str, Any]], advisors: Sequence[Self]) -> Conclusions:
         """Work out what to buy for this dataset and model, and score each of its classes.
 
@@ -221,7 +276,7 @@ class StudyAdvisor:
             searches: The outcomes of the sweep's searches, if any. This model's goes into the
                 result.
             advisors: All of the sweep's advisors, this one included. Only the model of a dataset
-                that has the highest `learnt_nats` gets orders, one for each of `costs.budgets`.
+                that has the highest `standing_nats` gets orders, one for each of `costs.budgets`.
 
         Returns:
             New conclusions, without the comparisons of replayed budgets and the data maps. Without
@@ -233,7 +288,7 @@ class StudyAdvisor:
         conclusions = Conclusions(names, study.title, search, self.settings.costs.currency)
         same_data = [advisor for advisor in advisors if advisor.data is self.data]
         if len(same_data) > 1:
-            conclusions.is_best = max(same_data, key=lambda advisor: advisor.learnt_nats) is self
+            conclusions.is_best = max(same_data, key=lambda advisor: advisor.standing_nats) is self
         if study.compared_rows.empty:
             return conclusions
         if conclusions.is_best:
@@ -294,7 +349,7 @@ class StudyAdvisor:
             decision,
             *notes,
             model=self.study.model,
-            layer=self.init.layer,
+            layer=(self._better_probe or self).init.layer,
             models=self._compare_models(decision, request, rivals),
             ends=self.init.ends,
             cut_share=self._truncated_items / len(self.data),
@@ -359,10 +414,13 @@ class StudyAdvisor:
             incomplete.
         """
         notes = []
-        if decision.evidence is not self._evidence:
+        if probe := self._better_probe:
+            setting = "training.start to probe"
+            if self.init.from_probe:
+                setting = f"models.layer to {probe.init.layer}"
             notes.append(
                 f"{WARNING_PREFIX}the fine-tuned model is behind a probe on the same encoder, so "
-                "this order is for the probe. Set training.start to probe, to fine-tune from there."
+                f"this order is for the probe. Set {setting}, to fine-tune from there."
             )
         elif self._series_rows.strategy.iloc[0] != "distribution" or not self.settings.select.epoch:
             notes.append(
@@ -464,8 +522,12 @@ class StudyAdvisor:
         The curve has a point for each policy and number of items, which holds all of its seeds. The
         predictions of the class prior come with it. It never stands for a separate probe.
         """
+        return self._evidence_of(self._series_rows)
+
+    def _evidence_of(self, series_rows: pd.DataFrame) -> Evidence:
+        """Gather the test predictions of rows of results.csv that share a strategy and recipe."""
         studies = self._tag_studies or [self.study]
-        budgets = [rows for _, rows in self._series_rows.groupby(["policy", "subset"], sort=False)]
+        budgets = [rows for _, rows in series_rows.groupby(["policy", "subset"], sort=False)]
         curve_points = [
             [self._test_predictions(row, studies) for row in rows.index] for rows in budgets
         ]
@@ -474,7 +536,7 @@ class StudyAdvisor:
             np.hstack([study.prior[seed].per_item["log_probs"][0] for study in studies])
             for seed in budgets[-1].seed
         ]
-        first = self._series_rows.iloc[0]
+        first = series_rows.iloc[0]
         name = f"{self.study.model}, trained on {describe_training(first.strategy, first.series)}"
         return Evidence.from_predictions(Split(self.data), curve_points, log_priors, name)
 
@@ -509,36 +571,33 @@ class StudyAdvisor:
             InputError: If no fit has usable results.
         """
         _, recipe = self.advised_training
-        if probe_advisor := self._better_probe_advisor():
-            return probe_advisor
+        if probe := self._better_probe:
+            # The fine-tune may overtake it with more labels, or it may not.
+            tuning = replace(FINE_TUNING, nats=FINE_TUNING.nats / 2, relative_error=1.0)
+            return Advisor(probe.evidence, fine_tuning=tuning)
         if self.init.fine_tunes_probe(recipe):
             return Advisor(self._evidence, _FORECAST_ERRORS, replace(FINE_TUNING, is_measured=True))
         return Advisor(self._evidence, _FORECAST_ERRORS, NO_FINE_TUNING)
 
-    def _better_probe_advisor(self) -> Advisor | None:
-        """Cross-validate a probe on the sweep's encoder, and return its advisor if it does better.
+    @cached_property
+    def _better_probe(self) -> _BetterProbe | None:
+        """The probe that `advise` would choose on the sweep's encoder, if it beats the fits.
 
-        A probe is a linear classifier on the frozen encoder. It is better if its held-out
+        A probe is a linear classifier on the frozen encoder. It is better if its cross-validated
         cross-entropy is further below the class prior's than that of the sweep's largest fits.
 
-        Returns:
-            The probe's advisor, which expects half the usual gain from fine-tuning, with a wide
-            error. It is None if the probe is no better, `analysis.probe` is null, the fits started
-            from a probe anyway, or an `InputError` prevents the check, which is logged as a
-            warning.
+        It is None if it is no better, `analysis.probe` is null, the fits started from that probe
+        anyway, or an `InputError` prevents the check, which is logged as a warning.
         """
         if not self.settings.analysis.probe:
             return None
-        get_checkpoint = cache(lambda: self.checkpoint)  # Finding it hashes the model's files.
         try:
-            for probe_init in self.init.rival_probes(get_checkpoint):
-                evidence = measure_learning_curve(
-                    exportable_probe(self.data, get_checkpoint(), probe_init.layer)
-                )
+            checkpoint = self.checkpoint
+            if init := rival_probe(self.data, checkpoint, self.init):
+                probe = exportable_probe(self.data, checkpoint, init.layer, init.ends)
+                evidence = measure_learning_curve(probe)
                 if self._nats_beyond_prior(evidence) > self._nats_beyond_prior(self._evidence):
-                    # The fine-tune may overtake it with more labels, or it may not.
-                    tuning = replace(FINE_TUNING, nats=FINE_TUNING.nats / 2, relative_error=1.0)
-                    return Advisor(evidence, fine_tuning=tuning)
+                    return _BetterProbe(init, evidence)
         except InputError as error:
             log.warning("The order is not checked against a probe: %s", error)
         return None

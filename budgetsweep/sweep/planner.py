@@ -8,9 +8,10 @@ from itertools import product
 
 import numpy as np
 
-from budgetsweep.budgets.policies import Policy, Uniform
+from budgetsweep.budgets.policies import Policy, Uniform, WithMachine
 from budgetsweep.budgets.purchases import Buyer, Purchase
 from budgetsweep.config.schema import Config
+from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Split, family_notes
 from budgetsweep.data.texts import blank_other_fields
 from budgetsweep.errors import InputError
@@ -25,6 +26,7 @@ from budgetsweep.store.ownership import refuse_foreign_files
 from budgetsweep.store.plan import Plan, Point
 from budgetsweep.store.store import Store, fit_key, targets_key
 from budgetsweep.sweep.dataset_models import DatasetModel, find_dataset_models, load_datasets
+from budgetsweep.sweep.machine_pool import MachinePool
 from budgetsweep.tracking.target import TrackingTarget
 
 log = logging.getLogger(__name__)
@@ -48,13 +50,15 @@ class Planner:
         config: The sweep.
         dataset_models: Every pair of a dataset and a model.
         splits: Each dataset's folds, by name.
+        pools: For some datasets, by name, further items that only a machine has labelled.
 
     Attributes:
         precision: The precision that fits are keyed and trained with.
         plan: The points that have been added.
         fits: The fits that those need, baselines included, by key.
-        learners: Those fits' learners, by dataset and model, visible text fields (None for all)
-            and number of trained layers.
+        learners: Those fits' learners, by dataset and model, visible text fields (None for all),
+            number of trained layers, and whether their items include the dataset's pool.
+        pools: Those datasets with their pools, by name.
         allotments: For each dataset, the policies and numbers of items that the sweep tries.
 
     Raises:
@@ -62,16 +66,23 @@ class Planner:
     """
 
     def __init__(
-        self, config: Config, dataset_models: list[DatasetModel], splits: Mapping[str, Split]
+        self,
+        config: Config,
+        dataset_models: list[DatasetModel],
+        splits: Mapping[str, Split],
+        pools: Mapping[str, Annotations],
     ) -> None:
         datasets = {pair.data.name: pair.data for pair in dataset_models}
         self.config = config
         self.dataset_models = dataset_models
         self.splits = splits
+        self.pools = {name: MachinePool(datasets[name], pool) for name, pool in pools.items()}
         self.precision = "float32"
         self.plan = Plan(config.reporting(), datasets)
         self.fits: dict[str, PlannedFit] = {}
-        self.learners: dict[tuple[DatasetModel, tuple[str, ...] | None, int | str], FineTune] = {}
+        self.learners: dict[
+            tuple[DatasetModel, tuple[str, ...] | None, int | str, bool], FineTune
+        ] = {}
         self._purchases: dict[tuple[str, str, int | str, int], Purchase] = {}
         self._targets_keys: dict[tuple[str, str, int], str] = {}
         self._added_points: set[Point] = set()
@@ -125,7 +136,11 @@ class Planner:
         policy, items = allotment
         cache_key = (dataset, policy.name, items, seed)
         if cache_key not in self._purchases:
-            self._purchases[cache_key] = self._buyers[dataset].buy(policy, seed, items)
+            pool = self.pools.get(dataset) if isinstance(policy, WithMachine) else None
+            if isinstance(policy, WithMachine) and pool and items == "all":
+                policy = Uniform(policy.k)  # No item of the dataset is left for the machine.
+            purchase = self._buyers[dataset].buy(policy, seed, items)
+            self._purchases[cache_key] = pool.add_to(purchase) if pool else purchase
         return self._purchases[cache_key]
 
     def mean_cost(self, dataset: str, allotment: Allotment) -> float:
@@ -152,6 +167,22 @@ class Planner:
         sweep = self.config.sweep
         items = "all" if "all" in sweep.items else max(sweep.items)
         return Uniform(max(sweep.k, default=1)), items
+
+    def racing_allotment(self, dataset: str) -> Allotment:
+        """Choose the labels on which a race compares models and recipes.
+
+        Args:
+            dataset: The dataset's name.
+
+        Returns:
+            The `largest_allotment`. If the dataset has a pool of machine labels, its policy is the
+            largest `with_machine`, since the model that is exported learns from those too.
+        """
+        policy, items = self.largest_allotment
+        if dataset in self.pools:
+            policies = [one for one in self.config.sweep.policies if isinstance(one, WithMachine)]
+            policy = max(policies, key=lambda one: one.k)
+        return policy, items
 
     def add_grid(self, only: Collection[tuple[DatasetModel, Recipe]] | None = None) -> None:
         """Add to the plan every combination of model, seed, recipe, budget and strategy.
@@ -203,6 +234,7 @@ class Planner:
         policy, items = allotment
         purchase = self.purchase(dataset, allotment, seed)
         epoch_size = dataset_model.init.epoch_size(len(purchase.train_rows), purchase.epoch_size)
+        epoch_size += len(purchase.pool_rows)
         targets = self._cached_targets_key(purchase, strategy, epoch_size)
         point = Point(
             dataset=dataset,
@@ -224,7 +256,9 @@ class Planner:
                 visible_fields: The text fields that the model sees: None for all, and () for none.
                 description: What messages call the fit.
             """
-            learner = self._learner(dataset_model, visible_fields, recipe.layers)
+            learner = self._learner(
+                dataset_model, visible_fields, recipe.layers, purchase.pool_targets is not None
+            )
             key = fit_key(learner.key, recipe, seed, targets)
             if key not in self.fits:
                 self.fits[key] = PlannedFit(
@@ -315,7 +349,11 @@ class Planner:
         return self._targets_keys[cache_key]
 
     def _learner(
-        self, dataset_model: DatasetModel, visible_fields: tuple[str, ...] | None, layers: int | str
+        self,
+        dataset_model: DatasetModel,
+        visible_fields: tuple[str, ...] | None,
+        layers: int | str,
+        with_pool: bool = False,
     ) -> FineTune:
         """Return the learner for a model on a dataset, creating it in `learners` on first use.
 
@@ -323,9 +361,14 @@ class Planner:
             dataset_model: The dataset and the model.
             visible_fields: The text fields that it sees, with the others blanked, or None for all.
             layers: The number of top layers that it trains, or "all".
+            with_pool: Whether its items go on with those of the dataset's pool.
         """
-        cache_key = (dataset_model, visible_fields, layers)
+        cache_key = (dataset_model, visible_fields, layers, with_pool)
         if cache_key not in self.learners:
+            if with_pool:
+                dataset_model = replace(
+                    dataset_model, data=self.pools[dataset_model.data.name].items
+                )
             if visible_fields is not None:
                 blanked = blank_other_fields(dataset_model.data, *visible_fields)
                 dataset_model = replace(dataset_model, data=blanked)
@@ -458,15 +501,14 @@ def prepare_sweep(config: Config) -> tuple[Store, Planner]:
         >>> len(planner.plan.points), len(planner.plan.keys)
         (8, 6)
     """
-    datasets = load_datasets(config)
+    datasets, pools = load_datasets(config)
     store = open_output(config)
     splits = restore_splits(store, datasets, config.holdout)
     for name, split in splits.items():
-        datasets[name] = split.data
         for note in family_notes(split):
             log.info("%s: %s", name, note)
-    dataset_models = find_dataset_models(config, datasets, store.manifest)
-    return store, Planner(config, dataset_models, splits)
+    dataset_models = find_dataset_models(config, splits, store.manifest)
+    return store, Planner(config, dataset_models, splits, pools)
 
 
 def open_output(config: Config) -> Store:

@@ -141,9 +141,9 @@ class Race:
     def _add_heat_fits(self, contender: Contender) -> dict[str, int]:
         """Add to the plan the fits by which a contender is judged in the current heat.
 
-        They have the sweep's largest k and number of items, and there is one for each of the heat's
-        seeds, which are the sweep's first few. They train on label distributions if the sweep has
-        that strategy, and otherwise with its first.
+        They have the sweep's largest k and number of items, with any pool's machine labels, and
+        there is one for each of the heat's seeds, which are the sweep's first few. They train on
+        label distributions if the sweep has that strategy, and otherwise with its first.
 
         Args:
             contender: A model with one recipe, on one dataset.
@@ -154,10 +154,11 @@ class Race:
         planner = self._planner
         sweep = planner.config.sweep
         strategy = "distribution" if "distribution" in sweep.strategies else sweep.strategies[0]
+        allotment = planner.racing_allotment(contender.dataset_model.data.name)
         seed_by_key = {}
         for seed in sweep.seeds[: self._heats[0]]:
             point = planner.add_point(
-                contender.dataset_model, planner.largest_allotment, strategy, contender.recipe, seed
+                contender.dataset_model, allotment, strategy, contender.recipe, seed
             )
             seed_by_key[point.key] = seed
         return seed_by_key
@@ -180,7 +181,9 @@ class Race:
         """
         data = contender.dataset_model.data
         config = self._planner.config
-        purchase = self._planner.purchase(data.name, self._planner.largest_allotment, seed)
+        purchase = self._planner.purchase(
+            data.name, self._planner.racing_allotment(data.name), seed
+        )
         is_dev = purchase.roles[purchase.held_rows] == Role.DEV
         logits = FitLogits.from_bytes(self._store.read_fits([key])[key]).held_logits[:, is_dev]
         counts = data.tallies[purchase.held_rows[is_dev]]

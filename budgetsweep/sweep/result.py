@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
+from budgetsweep.config.schema import Config
 from budgetsweep.errors import InputError
+from budgetsweep.learners.devices import using_device
+from budgetsweep.models.chosen import ChosenModel
 from budgetsweep.orders.answer import Advice, Spend
 from budgetsweep.scoring.recommendation import Recommendation
 from budgetsweep.store.migrations import upgrade_summary
@@ -132,6 +135,8 @@ class Result:
         pool: Any = None,
         accept: bool = False,
         force: bool = False,
+        onnx: bool = False,
+        device: str | None = None,
     ) -> "ExportedModel":
         """Train the advised recipe on all but the test and dev items, and save the model.
 
@@ -145,6 +150,8 @@ class Result:
                 on too.
             accept: Whether to train on a pool that is clearly unlike the sweep's data.
             force: Whether to replace an earlier export in that folder.
+            onnx: Whether to write model.onnx too.
+            device: "cpu", "cuda" or a card such as "cuda:1". The default is a GPU if there is one.
 
         Returns:
             The model's folder and its scores.
@@ -153,11 +160,32 @@ class Result:
             InputError: If the folder is taken, the sweep has no usable fits, its model is gone, or
                 the pool is unlike the data and is not accepted.
         """
+        from budgetsweep.models.exporting import check_export
         from budgetsweep.sweep.exporting import export_sweep_model
 
+        check_export(Path(folder), force, onnx)
         advisor = self._advisor_for(dataset, model)
         orders = self.summary["orders"]
-        return export_sweep_model(self._store, advisor, orders, Path(folder), pool, accept, force)
+        with using_device(device):
+            return export_sweep_model(
+                self._store, advisor, orders, Path(folder), pool, accept, force, onnx
+            )
+
+    def winner(self, config: Config) -> ChosenModel:
+        """Describe the best model of a sweep on one dataset, as a campaign would train it.
+
+        Args:
+            config: The sweep, for where its models are on this machine.
+
+        Returns:
+            The encoder, with its layer and recipe.
+
+        Raises:
+            InputError: If the sweep has several datasets, or no usable fits.
+        """
+        advisor = self._advisor_for(None, None)
+        names = list(self._store.manifest["models"])
+        return advisor.as_chosen(config.models[names.index(advisor.study.model)].path, names)
 
     def recommend(
         self,

@@ -290,7 +290,9 @@ def _score_point(settings: Reporting, job: _ScoringJob) -> ScoredPoint:
     if point.tag is not None:
         fits = {key: _select_tag_logits(fit, point.tag) for key, fit in fits.items()}
     fit = fits[point.key]
-    inputs = replace(job.inputs, held_logits=fit.held_logits, train_logits=fit.train_logits)
+    # A pool's items come last, and have no person's label to be mapped by.
+    train_logits = fit.train_logits[:, : len(job.inputs.purchase.train_rows)]
+    inputs = replace(job.inputs, held_logits=fit.held_logits, train_logits=train_logits)
     if point.null_key:
         if point.null_key in fits:
             null_logits = fits[point.null_key].held_logits[-1]

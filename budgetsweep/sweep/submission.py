@@ -26,6 +26,7 @@ from budgetsweep.store.store import Store
 from budgetsweep.sweep.control import SweepHandle
 from budgetsweep.sweep.planner import Planner, prepare_sweep
 from budgetsweep.sweep.result import Result
+from budgetsweep.sweep.winner import check_can_update_campaign, update_campaign
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +53,7 @@ def submit(config: Config) -> str:
             "--detach submits a Ray job, so it needs cluster.address: http://HEAD:8265. To leave "
             "a local sweep running, use tmux or nohup."
         )
+    check_can_update_campaign(config)
     address = config.cluster.address
     client = api.connect(address)
     store, planner = prepare_sweep(config)
@@ -106,7 +108,8 @@ def run_as_job(config: Config) -> Result:
         raise error_type(f"The job ended as {info.status.value}: see above, or `budgetsweep logs`.")
     if Store(config.destination).folder:
         return SweepHandle(config).report()
-    return Result(config.destination)
+    update_campaign(config, result := Result(config.destination))
+    return result
 
 
 def _list_local_model_files(planner: Planner) -> list[Path]:
@@ -162,7 +165,11 @@ def _ship_config(planner: Planner, job_folder: Path) -> None:
     config = planner.config
     shipped = config.model_copy(deep=False)
     shipped.cluster = config.cluster.model_copy(update={"address": "auto"})
-    shipped.data = list(planner.plan.datasets.values())
+    pools = planner.pools
+    shipped.data = [
+        pools[name].items if name in pools else data for name, data in planner.plan.datasets.items()
+    ]
+    shipped.update_campaign = False  # The campaign is here, and is updated once the job is done.
     shipped.base = [_with_loaded_data(base) for base in config.base]
     checkpoints = {pair.checkpoint.name: pair.checkpoint for pair in planner.dataset_models}
     shipped.models = [

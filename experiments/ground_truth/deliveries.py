@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 import budgetsweep as bs
-from budgetsweep.learners.defaults import ENGLISH_MODELS
+from budgetsweep.learners.encoders import ENGLISH_MODELS
 from budgetsweep.models.label_checks import LabelCheck
 from budgetsweep.readers.deliveries import Delivery, Label
 from experiments.ground_truth.jobs import INDEPENDENT, MAIN, Job, run
@@ -110,7 +110,12 @@ def trial(name: str, seed: int, check_type: Any = LabelCheck) -> Iterator[dict[s
 def campaign_trial(name: str, seed: int) -> Iterator[dict[str, Any]]:
     """The same through `advise`, `next` and `receive`, on other pilots."""
     job = Job(name, 1_000 + seed)
-    terms = {"pool": job.pool, "model": ENGLISH_MODELS[0], "tolerance": 0, "max_labels_per_item": 3}
+    terms = {
+        "pool": job.pool,
+        "model": ENGLISH_MODELS[0].path,
+        "tolerance": 0,
+        "max_labels_per_item": 3,
+    }
     rarest = job.pilot.classes[job.outcome_counts.argmin()]
     ways = {"random": {}, "chosen": {"choose": True}, "focus": {"choose": True, "focus": rarest}}
     with tempfile.TemporaryDirectory() as temporary:

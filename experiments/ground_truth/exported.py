@@ -21,7 +21,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 import budgetsweep as bs
-from budgetsweep.learners.defaults import default_models
+from budgetsweep.learners.encoders import default_encoders
 from budgetsweep.learners.hardware import cpu_has_bfloat16
 from experiments.ground_truth import rivals
 from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market
@@ -120,7 +120,7 @@ def setfit(job: Job) -> Outcome:
 
 
 def small(job: Job) -> Outcome:
-    return export(job, list(default_models(job.market.data)[:1]))
+    return export(job, [default_encoders(job.market.data)[0].path])
 
 
 _ENDS, _WITH_FOCUS = PURCHASES[:2], [*DATASETS, "davidson-focus"]

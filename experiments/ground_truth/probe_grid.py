@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from budgetsweep.learners.encoders import Encoder
 from budgetsweep.learners.probe import Probe
 from budgetsweep.learners.ridge import RidgeSolver
 from budgetsweep.models.choice import ModelChoice
+from budgetsweep.models.shortlist import Entrant
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.fine_tuning import NO_FINE_TUNING
@@ -40,7 +42,8 @@ def features(name: str, layer: int | None) -> np.ndarray:
 @lru_cache(maxsize=2)
 def choice(market: Market) -> ModelChoice:
     """That of `advise`, among the layers of the smallest encoder that suits the data."""
-    return ModelChoice(market.pilot.sorted(), [probe(market.name).checkpoint], market.goal)
+    files = probe(market.name).checkpoint
+    return ModelChoice(market.pilot.sorted(), [Entrant(Encoder.of(files), files)], market.goal)
 
 
 @lru_cache(maxsize=2)

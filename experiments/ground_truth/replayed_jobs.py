@@ -17,10 +17,10 @@ from sklearn.metrics import average_precision_score
 import budgetsweep as bs
 from budgetsweep.budgets.queues import keep_first_labels
 from budgetsweep.hashing import digest
-from budgetsweep.learners.defaults import ENGLISH_MODELS
+from budgetsweep.learners.encoders import ENGLISH_MODELS
 from experiments.ground_truth.market import Market
 
-ENCODER = ENGLISH_MODELS[0]
+ENCODER = ENGLISH_MODELS[0].path
 LABEL_COST, MACHINE_COST = 0.08, 0.001
 MOST_FOR_SALE = 3_500
 

@@ -28,6 +28,7 @@ from experiments.benchmark_advise import saved
 from experiments.ground_truth.market import Market
 
 SMALL, DISTILBERT = "intfloat/e5-small-v2", "distilbert/distilbert-base-uncased"
+BASE = "intfloat/e5-base-v2"
 RELEASE, REPOSITORY = "522e34d08c2e1bae701f27d0131008d1638c574f", Path(__file__).parents[2]
 # That config has one recipe, so the export is the same however few points are swept.
 _SWEEP = """
@@ -69,12 +70,18 @@ def trainer(
     """At whichever rate is best on the dev items."""
     runs = (trained(data, checkpoint, rate, dev_share, market.seed, **options) for rate in rates)
     run = max(runs, key=lambda own: own.state.best_metric or 0.0)
-    test = _records(market.data.take(market.test), checkpoint)
-    order = np.argsort([len(own["input_ids"]) for own in test])
+    logits = trainer_logits(run, market.data.take(market.test), checkpoint)
+    return log_softmax(logits, axis=1), {"rate": run.args.learning_rate}
+
+
+def trainer_logits(run: Trainer, items: bs.Annotations, checkpoint: str) -> np.ndarray:
+    records = _records(items, checkpoint)
+    order = np.argsort([len(own["input_ids"]) for own in records])
+    parts = np.array_split(order, len(order) // 32 + 1)
     with torch.no_grad():
-        batches = (run.data_collator([test[n] for n in part]) for part in np.array_split(order, 80))
+        batches = (run.data_collator([records[n] for n in part]) for part in parts)
         logits = np.concatenate([run.model.eval()(**batch).logits for batch in batches])
-    return log_softmax(logits[np.argsort(order)], axis=1), {"rate": run.args.learning_rate}
+    return logits[np.argsort(order)]
 
 
 def setfit(market: Market, data: bs.Annotations) -> np.ndarray:

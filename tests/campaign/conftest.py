@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.learners import defaults
-from tests import tiny
+from budgetsweep.learners import encoders
+from budgetsweep.learners.checkpoints import find_checkpoint
 from tests.campaign import vendor
 from tests.campaign.chat import chat_server
 from tests.campaign.jobs import ITEMS, start
@@ -18,9 +18,9 @@ def _in_a_folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def _tiny_default_encoders(tiny_model, monkeypatch):
     """A campaign that records no encoder, such as a migrated one, would download a large one."""
+    encoder = encoders.Encoder.of(find_checkpoint(str(tiny_model)), str(tiny_model))
     for name in ("ENGLISH_MODELS", "PAIR_MODELS", "MULTILINGUAL_MODELS"):
-        monkeypatch.setattr(defaults, name, (str(tiny_model),))
-    monkeypatch.setitem(defaults.SMALLEST_MODEL_WIDTHS, str(tiny_model), tiny.BERT["hidden_size"])
+        monkeypatch.setattr(encoders, name, (encoder,))
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -105,11 +106,16 @@ def swept(tiny_model):
 
 
 def test_it_never_overwrites_unasked(swept):
+    def files():
+        """All is the same every time, but for the measured speed."""
+        speed = rb'about [\d.]+ ms|"milliseconds_per_text": [\d.]+'
+        return {file: re.sub(speed, b"", file.read_bytes()) for file in Path("model").iterdir()}
+
     cli("export", "out", "-o", "model")
-    before = {file: file.read_bytes() for file in Path("model").iterdir()}
+    before = files()
     assert "--force" in cli("export", "out", "-o", "model", status=2).stderr
     cli("export", "out", "-o", "model", "--force")
-    assert before == {file: file.read_bytes() for file in Path("model").iterdir()}
+    assert before == files()
     Path("model/notes.txt").write_text("mine")
     assert "notes.txt" in cli("export", "out", "-o", "model", "--force", status=2).stderr
     assert "demo (synthetic)" in Path("model/README.md").read_text()

@@ -11,21 +11,13 @@ from budgetsweep.learners.fits import Recipe
 from budgetsweep.models.exporting import should_keep_fine_tune
 from tests import sweeps, tiny
 from tests.campaign import vendor
+from tests.campaign.jobs import save_blind_model
 from tests.campaign.vendor import cli
 
 
 @pytest.fixture
 def blind(tmp_path):
-    """A model that cannot tell one of the three verbs from another."""
-    folder = tiny.save_model(tmp_path / "blind")
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
-    words = transformers.AutoTokenizer.from_pretrained(folder).convert_tokens_to_ids(vendor.VERBS)
-    with torch.no_grad():
-        model.get_input_embeddings().weight[words[0]] = model.get_input_embeddings().weight[
-            words[1]
-        ]
-    model.save_pretrained(folder)
-    return folder
+    return save_blind_model(tmp_path / "blind")
 
 
 def test_every_named_model_is_compared_and_the_order_is_for_the_best(items, tiny_model, blind):
@@ -87,7 +79,7 @@ def test_the_export_is_the_orders_model_and_keeps_its_promise(tiny_model, blind)
 
 @pytest.mark.parametrize(("size", "epoch"), [(300, 0), (1_500, 2)])
 def test_where_dev_cannot_tell_a_small_pilot_keeps_its_probe(size, epoch, tiny_model, monkeypatch):
-    monkeypatch.setattr("budgetsweep.learners.defaults.CPU_RECIPE", Recipe(1, 0.0, epochs=2))
+    monkeypatch.setattr("budgetsweep.learners.defaults.RECIPE", Recipe(1, 0.0, epochs=2))
     bs.advise(vendor.pilot(vendor.items(size)), 500, model=tiny_model, output="job")
     facts = bs.Campaign("job").export("model").facts
     assert facts["epoch"] == epoch

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.learners import defaults
+from budgetsweep.learners import encoders
 from tests import tiny
 from tests.campaign.vendor import cli
 
@@ -96,11 +96,12 @@ def test_pairs_and_multiple_choice_are_learnt(task, telling, tiny_model):
 
 def test_the_default_encoder_follows_the_language_and_the_task(telling):
     german = ("Das ist nicht der Fall, und es ist ein Fehler in der Sache.",) * 600
-    assert defaults.default_models(telling) == ("intfloat/e5-small-v2", "intfloat/e5-base-v2")
-    assert defaults.default_models(DEMO, gpu=True) == defaults.PAIR_MODELS
+    assert encoders.default_encoders(telling) == encoders.ENGLISH_MODELS
+    assert encoders.default_encoders(DEMO) == encoders.PAIR_MODELS
+    german = ("das ist ein Text und er ist nicht lang",) * len(telling)
     assert (
-        defaults.default_models(replace(telling, texts={"t": german}))
-        == defaults.MULTILINGUAL_MODELS[:2]
+        encoders.default_encoders(replace(telling, texts={"t": german}))
+        == encoders.MULTILINGUAL_MODELS
     )
 
 

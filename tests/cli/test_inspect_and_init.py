@@ -9,7 +9,7 @@ import pytest
 import budgetsweep as bs
 from budgetsweep.cli import main
 from budgetsweep.config.reading import read_config
-from budgetsweep.learners import defaults, hardware
+from budgetsweep.learners import devices, encoders
 from budgetsweep.readers.source import DataSource
 from tests.campaign.vendor import cli
 
@@ -63,7 +63,7 @@ def test_flags_reach_the_reader():
 def test_init_without_data_writes_the_demo():
     run("init")
     config = read_config("cluster.yaml")
-    assert (config.data[0].path, config.models[0].path) == ("demo", defaults.PAIR_MODELS[0])
+    assert (config.data[0].path, config.models[0].path) == ("demo", encoders.PAIR_MODELS[0].path)
     assert (config.sweep.k, len(config.sweep.seeds)) == ([1, 3, 5, 10, 20], 5)
     assert (config.training.layers, config.sweep.items) == ([3], ["all"])
     assert config.training.start == "probe"
@@ -89,13 +89,13 @@ def test_the_config_reads_the_data_as_init_did():
 @pytest.mark.parametrize(
     ("text", "model"),
     [
-        ("this is the text of an item that we have", defaults.ENGLISH_MODELS[0]),
-        ("cheap flights", defaults.ENGLISH_MODELS[0]),
-        ("das ist ein Text und er ist nicht lang", defaults.MULTILINGUAL_MODELS[0]),
-        ("servizio pessimo e mai più", defaults.MULTILINGUAL_MODELS[0]),
-        ("Lieferung kam kaputt an", defaults.MULTILINGUAL_MODELS[0]),
-        ("barang bagus dan pengiriman cepat", defaults.MULTILINGUAL_MODELS[0]),
-        ("これは文です", defaults.MULTILINGUAL_MODELS[0]),
+        ("this is the text of an item that we have", encoders.ENGLISH_MODELS[0].path),
+        ("cheap flights", encoders.ENGLISH_MODELS[0].path),
+        ("das ist ein Text und er ist nicht lang", encoders.MULTILINGUAL_MODELS[0].path),
+        ("servizio pessimo e mai più", encoders.MULTILINGUAL_MODELS[0].path),
+        ("Lieferung kam kaputt an", encoders.MULTILINGUAL_MODELS[0].path),
+        ("barang bagus dan pengiriman cepat", encoders.MULTILINGUAL_MODELS[0].path),
+        ("これは文です", encoders.MULTILINGUAL_MODELS[0].path),
     ],
 )
 def test_the_model_suits_the_language(text, model):
@@ -140,15 +140,16 @@ def nvidia_smi(monkeypatch):
         yield
 
 
-def test_with_a_gpu_all_layers_are_trained(nvidia_smi, monkeypatch):
-    assert not hardware.has_gpu()
+def test_a_gpu_counts_only_if_torch_can_use_it_and_leaves_the_recipe_alone(nvidia_smi, monkeypatch):
+    assert not devices.has_gpu()
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     monkeypatch.setattr("budgetsweep.learners.engine.gpu.gpu_problem", lambda: None)
+    assert devices.has_gpu()
     run("init")
-    assert read_config("cluster.yaml").training.layers == ["all"]
+    on_gpu = read_config("cluster.yaml").training
     monkeypatch.setattr("budgetsweep.learners.engine.gpu.gpu_problem", lambda: "an old driver")
-    assert "GPU cannot be used, so the config is for a CPU: an old driver" in run("init", "--force")
-    assert read_config("cluster.yaml").training.layers == [3]
+    assert "GPU cannot be used, so the CPU is: an old driver" in run("init", "--force")
+    assert not devices.has_gpu() and read_config("cluster.yaml").training == on_gpu
 
 
 def test_init_refuses_data_that_cannot_be_swept():

@@ -227,9 +227,9 @@ def _describe_gpu() -> GpuInfo | str:
     """Return the first GPU's memory and bfloat16 support, or as text why torch cannot use it."""
     import torch
 
-    from budgetsweep.learners.engine.gpu import gpu_problem
+    from budgetsweep.learners.engine.gpu import gpu_problem, has_bfloat16
 
     if problem := gpu_problem():
         return problem
     properties = torch.cuda.get_device_properties(0)
-    return GpuInfo(properties.total_memory, bfloat16=properties.major >= 8)
+    return GpuInfo(properties.total_memory, bfloat16=has_bfloat16(torch.device("cuda")))

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from budgetsweep.learners.engine.families import find_parts
-from budgetsweep.learners.engine.gpu import has_usable_gpu
+from budgetsweep.learners.engine.gpu import choose_device, retry_in_smaller_batches
 from budgetsweep.learners.engine.gradients import Gradients, GraphedGradients, cuda_graphs_work
 from budgetsweep.learners.engine.kernels import keep_freed_memory, use_onednn_for_inference
 from budgetsweep.learners.engine.loop import (
@@ -59,7 +59,7 @@ class Engine:
         head: How the model's outputs map to the data's classes.
         tokens: The tokenized dataset.
         layers: The number of top layers that are trained, or "all".
-        device: The torch device, or None for a GPU if there is one.
+        device: The torch device, or None for the user's choice, or else a GPU if there is one.
         precision: "float32", or "bfloat16" for mixed precision.
         fast: Whether to try the fast path. False forces the model's own forward pass.
         whole_vocabulary: Whether to keep the embeddings of words that the data lacks, so that the
@@ -85,9 +85,9 @@ class Engine:
         init: Initialization = CHECKPOINT_INIT,
     ) -> None:
         keep_freed_memory()
-        if not device:
-            device = "cuda" if has_usable_gpu() else "cpu"
-        self.device = torch.device(device)
+        self.device = torch.device(device) if device else choose_device()
+        is_cpu = self.device.type == "cpu"
+        self._encoding_items = _CPU_ENCODING_ITEMS if is_cpu else _GPU_ENCODING_ITEMS
         self._precision = precision
         sample_rows = np.arange(min(_SAMPLE_ITEMS, tokens.items))
         model, self._fresh_names = load_model(folder, head, init)
@@ -343,15 +343,21 @@ class Engine:
         Args:
             compute: Gets a batch's positions, and returns a tensor or None.
             rows: The items' positions, which are taken 32 at a time on a CPU and 128 on a GPU.
+                Once the GPU has run out of memory, they are taken in smaller batches.
 
         Returns:
             A float32 array for each batch, in order. A result of None is left out.
         """
         self.network.set_training(False)
-        batch_size = _CPU_ENCODING_ITEMS if self.device.type == "cpu" else _GPU_ENCODING_ITEMS
-        with self.gradients.autocast():
-            results = map(compute, split_into_batches(rows, batch_size))
-            return [result.float().cpu().numpy() for result in results if result is not None]
+
+        def compute_all(batch_size: int) -> list[np.ndarray]:
+            """Apply the computation to all rows, this many at a time."""
+            with self.gradients.autocast():
+                results = map(compute, split_into_batches(rows, batch_size))
+                return [result.float().cpu().numpy() for result in results if result is not None]
+
+        arrays, self._encoding_items = retry_in_smaller_batches(compute_all, self._encoding_items)
+        return arrays
 
     def _restore_pristine_weights(self) -> None:
         """Set the trainable parameters back to the values that they were loaded with."""

@@ -16,8 +16,8 @@ from budgetsweep.learners.engine.models import MeanPooled
 
 _MEAN_GAIN = 2**14
 """The mean is scaled up by this, to drown the token's state that a residual connection adds."""
-_INPUT_SCALE = 2**-6
-"""The pooling layer's input is scaled down by this, to keep the sum in half precision's range."""
+_INPUT_SCALE = 2**-12
+"""The pooling layer's input is scaled down by this, so that the sum's squares fit in float16."""
 _LINEAR_TANH_SCALE = 2**-10
 """Values that are scaled by this are so near zero that tanh leaves them as they are."""
 

@@ -1,5 +1,6 @@
 """This module saves a trained model so that plain `transformers` gives calibrated probabilities."""
 
+import json
 import math
 import os
 import re
@@ -103,12 +104,27 @@ def save_calibrated(
         tokenizer = _tokenizer_preparing_texts(tokenizer, ends)
     try:
         model.save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
+        _save_tokenizer(tokenizer, folder)
     except Exception as error:
         # safetensors and tokenizers name the system's error only in their message.
         if code := _RUST_OS_ERROR.search(str(error)):
             raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
         raise
+
+
+def _save_tokenizer(tokenizer: Any, folder: Path) -> None:
+    """Write a tokenizer for `transformers` 4 too, and for servers that read tokenizer.json."""
+    tokenizer.save_pretrained(folder)
+    if hasattr(tokenizer, "backend_tokenizer"):
+        backend = tokenizer.backend_tokenizer
+        backend.no_padding()
+        backend.enable_truncation(tokenizer.model_max_length, direction=tokenizer.truncation_side)
+        backend.save(str(folder / "tokenizer.json"))
+    file = folder / "tokenizer_config.json"
+    settings = json.loads(file.read_bytes())
+    if settings["tokenizer_class"] == "TokenizersBackend":
+        settings["tokenizer_class"] = "PreTrainedTokenizerFast"  # Both versions know this name.
+    file.write_text(json.dumps(settings, indent=2), encoding="utf-8")
 
 
 def _load_tokenizer_as_trained(config: Any, tokens: Tokens) -> Any:

@@ -100,6 +100,28 @@ def tokenize(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Toke
     """
     tokenizer = _load_tokenizer(checkpoint)
     limit = min(checkpoint.token_limit(max_length), tokenizer.model_max_length)
+    tokens = encode_texts(data, tokenizer, limit, checkpoint.config["model_type"])
+    if tokens.truncated_items:
+        log.warning(
+            f"{data.name}: {tokens.truncated_items:,} of {len(data):,} items are cut at {limit} "
+            f"tokens for {checkpoint.name}. In a sweep the limit is training.max_length, or the "
+            "model's own."
+        )
+    return tokens
+
+
+def encode_texts(data: Annotations, tokenizer: Any, limit: int, model_type: str) -> Tokens:
+    """Tokenize a dataset with a tokenizer that is loaded already.
+
+    Args:
+        data: A dataset with one or two text fields, and perhaps choices.
+        tokenizer: A tokenizer from `transformers`.
+        limit: The most tokens of a sequence.
+        model_type: The model's family, which decides the side of the padding.
+
+    Returns:
+        The tokens of all items.
+    """
     pad_id = _choose_pad_id(tokenizer)
     first, second = model_inputs(data)
     id_arrays = []
@@ -109,22 +131,15 @@ def tokenize(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Toke
     for start in range(0, len(first), _SEQUENCES_PER_CALL):
         stop = start + _SEQUENCES_PER_CALL
         texts = [column[start:stop] for column in (first, second) if column]
-        encoded, is_too_long = _encode_within_limit(tokenizer, texts, limit)
+        ids, segments, is_too_long = _encode_within_limit(tokenizer, texts, limit)
         # A decoder's tokenizer adds nothing to an empty text, but a model needs a token.
-        sequences = [sequence or [pad_id] for sequence in encoded["input_ids"]]
-        segments = [sequence or [0] for sequence in encoded["token_type_ids"]]
-        id_arrays.append(np.fromiter(chain.from_iterable(sequences), np.int32))
+        ids = [sequence or [pad_id] for sequence in ids]
+        segments = [sequence or [0] for sequence in segments]
+        id_arrays.append(np.fromiter(chain.from_iterable(ids), np.int32))
         segment_arrays.append(np.fromiter(chain.from_iterable(segments), np.int8))
-        lengths += map(len, sequences)
+        lengths += map(len, ids)
         is_truncated += is_too_long
     sequences_per_item = len(data.choices) or 1
-    truncated_items = int(np.reshape(is_truncated, (-1, sequences_per_item)).any(axis=1).sum())
-    if truncated_items:
-        log.warning(
-            f"{data.name}: {truncated_items:,} of {len(data):,} items are cut at {limit} tokens "
-            f"for {checkpoint.name}. In a sweep the limit is training.max_length, or the model's "
-            "own."
-        )
     return Tokens(
         ids=np.concatenate(id_arrays),
         segment_ids=np.concatenate(segment_arrays),
@@ -133,8 +148,8 @@ def tokenize(data: Annotations, checkpoint: Checkpoint, max_length: int) -> Toke
         pad_id=pad_id,
         token_limit=limit,
         # Decoders ask for it too, for generating. It would shift their positions.
-        pad_left=tokenizer.padding_side == "left" and checkpoint.config["model_type"] == "xlnet",
-        truncated_items=truncated_items,
+        pad_left=tokenizer.padding_side == "left" and model_type == "xlnet",
+        truncated_items=int(np.reshape(is_truncated, (-1, sequences_per_item)).any(axis=1).sum()),
     )
 
 
@@ -172,7 +187,7 @@ def _choose_pad_id(tokenizer: Any) -> int:
 
 def _encode_within_limit(
     tokenizer: Any, texts: list[list[str]], token_limit: int
-) -> tuple[Any, list[bool]]:
+) -> tuple[list[list[int]], list[list[int]], list[bool]]:
     """Tokenize a column of texts, or two columns as pairs, cutting sequences to a limit.
 
     Args:
@@ -181,13 +196,21 @@ def _encode_within_limit(
         token_limit: The most tokens of a sequence, special ones included.
 
     Returns:
-        The tokenizer's output, unpadded and with segment ids, and for each sequence whether it had
-        to be cut.
+        For each sequence, its token ids, its segment ids, and whether it had to be cut.
     """
     # Some tokenizers omit segment ids unless asked, and a literal "[SEP]" must stay text.
-    options = {"return_token_type_ids": True, "split_special_tokens": True, "verbose": False}
+    options = {
+        "return_token_type_ids": True,
+        "return_attention_mask": False,
+        "split_special_tokens": True,
+        "verbose": False,
+    }
     encoded = tokenizer(*texts, **options)
-    is_too_long = [len(sequence) > token_limit for sequence in encoded["input_ids"]]
-    if any(is_too_long):
-        encoded = tokenizer(*texts, truncation=True, max_length=token_limit, **options)
-    return encoded, is_too_long
+    ids, segments = encoded["input_ids"], encoded["token_type_ids"]
+    is_too_long = [len(sequence) > token_limit for sequence in ids]
+    if long_rows := np.flatnonzero(is_too_long).tolist():
+        long_texts = [[column[row] for row in long_rows] for column in texts]
+        cut = tokenizer(*long_texts, truncation=True, max_length=token_limit, **options)
+        for position, row in enumerate(long_rows):
+            ids[row], segments[row] = cut["input_ids"][position], cut["token_type_ids"][position]
+    return ids, segments, is_too_long

@@ -4,17 +4,19 @@ import re
 from pathlib import Path
 
 from budgetsweep.errors import InputError
-from budgetsweep.readers.files import delimited, frames, records, workbook
-from budgetsweep.readers.files.content import decode_text, gunzip, read_bytes, unzip
+from budgetsweep.readers.files import blocks, delimited, frames, records, workbook
+from budgetsweep.readers.files.content import (
+    OLD_EXCEL_MAGIC,
+    PARQUET_MAGIC,
+    ZIP_MAGIC,
+    decode_text,
+    gunzip,
+    read_bytes,
+    unzip,
+)
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table, concatenate_tables, format_names
 
-_PARQUET_MAGIC = b"PAR1"
-_ZIP_MAGIC = b"PK\x03\x04"
-"""An xlsx workbook starts so too."""
-_OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
-_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
-_JSON_FILE = re.compile(r"\.(jsonl?|ndjson)(\.gz)?$", re.I)
 _DATA_FILE = re.compile(r"\.(csv|tsv|tab|jsonl?|ndjson|manifest|parquet|xlsx)(\.gz)?$", re.I)
 
 
@@ -41,13 +43,15 @@ def read_file(path: Path, spec: DataSource) -> Table:
     return concatenate_tables(read_parts(path, spec), str(path))
 
 
-def read_parts(path: Path, spec: DataSource) -> list[Table]:
+def read_parts(path: Path, spec: DataSource, in_blocks: bool = False) -> list[Table]:
     """Read a data file into a table, or a zip archive into a table for each of its data files.
 
     Args:
         path: A CSV, TSV, JSON, JSON Lines, Parquet or xlsx file, which may be gzipped, or a zip
             archive of such files.
         spec: The reading options, of which those about the format are used.
+        in_blocks: Whether a large file's table may hold only its first rows, with the others in its
+            `later_blocks`.
 
     Returns:
         The tables. In an archive of several files, those without a data file's extension are
@@ -57,8 +61,10 @@ def read_parts(path: Path, spec: DataSource) -> list[Table]:
         InputError: If a file is unreadable, empty, damaged or over a limit, or an archive holds no
             data file.
     """
+    if in_blocks and (first := blocks.read_first_block(path, spec)) is not None:
+        return [first]
     raw = read_bytes(path)
-    members = unzip(raw, str(path)) if raw.startswith(_ZIP_MAGIC) else None
+    members = unzip(raw, str(path)) if raw.startswith(ZIP_MAGIC) else None
     if members is None:
         return [_parse_content(raw, str(path), spec)]
     # An archive's only file is read whatever it is called.
@@ -108,18 +114,18 @@ def _parse_content(raw: bytes, origin: str, spec: DataSource) -> Table:
         InputError: If the file is empty, an old or encrypted Excel file, a Git LFS pointer, or
             cannot be parsed.
     """
-    if raw.startswith(_PARQUET_MAGIC):
+    if raw.startswith(PARQUET_MAGIC):
         return frames.from_parquet(raw, origin)
-    if raw.startswith(_ZIP_MAGIC) and unzip(raw, origin) is None:
+    if raw.startswith(ZIP_MAGIC) and unzip(raw, origin) is None:
         return workbook.read(raw, origin, spec)
-    if raw.startswith(_OLD_EXCEL_MAGIC):
+    if raw.startswith(OLD_EXCEL_MAGIC):
         raise InputError(f"{origin} is an old or encrypted Excel file. Save it as xlsx or CSV.")
     text, notes = decode_text(raw, origin, spec.encoding)
     if not text or text.isspace():
         raise InputError(f"{origin} is empty. Export the annotations again.")
     if text.startswith("version https://git-lfs"):
         raise InputError(f"{origin} is a Git LFS pointer, not the data. Run `git lfs pull`.")
-    is_json = _JSON_FILE.search(origin) or _JSON_START.match(text)
+    is_json = records.looks_like_json(text, origin)
     table = records.read(text, origin) if is_json else delimited.read(text, origin, spec)
     table.notes += notes
     return table

@@ -11,7 +11,11 @@ from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.decoding import decode
 from budgetsweep.readers.limits import MAX_BYTES, MAX_EXPANSION, max_unpacked_bytes
 
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
+PARQUET_MAGIC = b"PAR1"
+ZIP_MAGIC = b"PK\x03\x04"
+"""An xlsx workbook starts so too."""
+OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
 _BLOCK_BYTES = 2**22
 _FOLDER_OR_HIDDEN_FILE = re.compile(r"(^|/)(__MACOSX/|\.[^./]|~\$|Thumbs\.db$)|/$")
 _SAMPLED_CHARACTERS = 4096
@@ -53,7 +57,7 @@ def gunzip(raw: bytes, origin: str) -> bytes:
         InputError: If the file is damaged, or unpacks to over 2 GB, or to over both 50 MB and 250
             times its size.
     """
-    if not raw.startswith(_GZIP_MAGIC):
+    if not raw.startswith(GZIP_MAGIC):
         return raw
     packed = io.BytesIO(raw)
     unpacked = io.BytesIO()
@@ -111,10 +115,22 @@ def check_unpacked_size(unpacked_bytes: int, packed_bytes: int, origin: str) -> 
         InputError: If it unpacks to over 2 GB, or to over both 50 MB and 250 times its size.
     """
     if unpacked_bytes > max_unpacked_bytes(packed_bytes):
-        raise InputError(
-            f"{origin} unpacks to more than {MAX_EXPANSION} times its size or {MAX_BYTES / 1e9:g} "
-            "GB. If that is really your data, save it as plain CSV or use a sample of it."
-        )
+        raise too_large_error(origin)
+
+
+def too_large_error(origin: str) -> InputError:
+    """Build, without raising it, the error for a file that may be a decompression bomb.
+
+    Args:
+        origin: The file's name.
+
+    Returns:
+        The error.
+    """
+    return InputError(
+        f"{origin} unpacks to more than {MAX_EXPANSION} times its size or {MAX_BYTES / 1e9:g} "
+        "GB. If that is really your data, save it as plain CSV or use a sample of it."
+    )
 
 
 def decode_text(raw: bytes, origin: str, encoding: str | None) -> tuple[str, list[str]]:

@@ -4,7 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from budgetsweep.errors import InputError, option_name
@@ -55,32 +56,64 @@ def read(text: str, origin: str, spec: DataSource) -> Table:
         InputError: If a quote is not closed, a row has more cells than the header, the header is
             unclear, or there are no rows or too many.
     """
-    delimiter = spec.delimiter
-    if declaration := _EXCEL_DELIMITER_LINE.match(text):
-        text = text[declaration.end() :]
-        if not delimiter:
-            delimiter = declaration[1]
-    if not delimiter:
-        sample = text[:_SAMPLED_CHARACTERS]
-        delimiter = max(_DELIMITERS, key=lambda candidate: _score_delimiter(sample, candidate))
     grid.check_row_count(text.count("\n"), origin)
-    rows = _parse_rows(text, delimiter, origin)
+    return next(read_blocks(lambda: iter([text]), origin, spec, None))
+
+
+def read_blocks(
+    read_texts: Callable[[], Iterator[str]], origin: str, spec: DataSource, block_rows: int | None
+) -> Iterator[Table]:
+    """Parse a CSV or TSV file block by block.
+
+    Args:
+        read_texts: Starts to read the file, in blocks of whole lines with LF line ends.
+        origin: Its name, for messages.
+        spec: The reading options. The delimiter and the header's row are detected unless set here.
+        block_rows: The most rows of a table, or None for one table of all.
+
+    Yields:
+        Consecutive tables of the rows below the header.
+
+    Raises:
+        InputError: As `read` does.
+    """
+    texts = read_texts()
+    start, delimiter = next(texts), spec.delimiter
+    if declaration := _EXCEL_DELIMITER_LINE.match(start):
+        start = start[declaration.end() :]
+        delimiter = delimiter or declaration[1]
+    if not delimiter:
+        sample = start[:_SAMPLED_CHARACTERS]
+        delimiter = max(_DELIMITERS, key=lambda candidate: _score_delimiter(sample, candidate))
+    is_unquoted = delimiter == "\t" and _is_unquoted_tsv(
+        chain([start], islice(read_texts(), 1, None))
+    )
+    all_rows = _parse_rows(chain([start], texts), delimiter, is_unquoted, origin)
+    rows = list(islice(all_rows, block_rows))
     header = grid.find_header(rows, spec.header_row, origin)
-    _check_row_lengths(rows, header, delimiter, origin)
-    return grid.build_table(rows, header, origin, is_header_guessed=spec.header_row is None)
+    top, rows_skipped = rows[: header + 1], 0
+    while len(rows) > len(top) or not rows_skipped:
+        next_rows = list(islice(all_rows, block_rows))
+        _check_row_lengths(rows, header, delimiter, origin, rows_skipped)
+        if not rows_skipped or any(map(grid.filled_width, rows[len(top) :])):
+            is_last = not any(map(grid.filled_width, next_rows))
+            table = grid.build_table(rows, header, origin, spec.header_row is None, is_last)
+            table.row_numbers += rows_skipped
+            yield table
+        rows_skipped += len(rows) - len(top)
+        rows = top + next_rows
 
 
-def _csv_reader(text: str, delimiter: str, **dialect: Any) -> Any:
+def _csv_reader(texts: Iterable[str], delimiter: str, **dialect: Any) -> Any:
     """Return a `csv.reader` over a text, which skips the spaces that follow a delimiter.
 
     Args:
-        text: The content to split into rows.
+        texts: The content to split into rows, in blocks of whole lines.
         delimiter: The character between cells. If it is a space itself, none are skipped.
         **dialect: Further arguments of `csv.reader`, such as `quoting`.
     """
-    return csv.reader(
-        io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != " ", **dialect
-    )
+    lines = chain.from_iterable(map(io.StringIO, texts))
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ", **dialect)
 
 
 def _score_delimiter(sample: str, delimiter: str) -> _DelimiterScore:
@@ -97,7 +130,7 @@ def _score_delimiter(sample: str, delimiter: str) -> _DelimiterScore:
         rows that have the commonest length above one, and that length. A split is plausible if that
         share is over a third or there are two such names. If no row splits, all are False or 0.
     """
-    top_rows = islice(_csv_reader(sample, delimiter), grid.TOP_ROWS)
+    top_rows = islice(_csv_reader([sample], delimiter), grid.TOP_ROWS)
     rows = [row for row in top_rows if grid.filled_width(row)]
     lengths = Counter(len(row) for row in rows if len(row) > 1)
     if not lengths:
@@ -114,47 +147,56 @@ def _score_delimiter(sample: str, delimiter: str) -> _DelimiterScore:
     )
 
 
-def _parse_rows(text: str, delimiter: str, origin: str) -> list[list[str]]:
-    """Split a whole CSV or TSV file into rows of cells, with the header and blank rows among them.
-
-    Double quotes enclose cells, except in a TSV file that was written without quoting.
+def _parse_rows(
+    texts: Iterable[str], delimiter: str, is_unquoted: bool, origin: str
+) -> Iterator[list[str]]:
+    """Split a CSV or TSV file into rows of cells, with the header and blank rows among them.
 
     Args:
-        text: The file's content.
+        texts: The file's content, in blocks of whole lines.
         delimiter: The character between cells.
+        is_unquoted: Whether double quotes are part of the texts, and do not enclose cells.
         origin: The file's name, for messages.
 
     Raises:
         InputError: If a quote is not closed, or other text follows it in its cell.
     """
-    quoting = csv.QUOTE_NONE if delimiter == "\t" and _is_unquoted_tsv(text) else csv.QUOTE_MINIMAL
-    reader = _csv_reader(text, delimiter, strict=True, quoting=quoting)
+    quoting = csv.QUOTE_NONE if is_unquoted else csv.QUOTE_MINIMAL
+    reader = _csv_reader(texts, delimiter, strict=True, quoting=quoting)
     try:
-        return list(reader)
+        yield from reader
     except csv.Error:
         cause = f"line {reader.line_num}: a quote is not closed"
         raise _quoting_error(origin, cause, delimiter) from None
 
 
-def _is_unquoted_tsv(text: str) -> bool:
+def _is_unquoted_tsv(texts: Iterable[str]) -> bool:
     """Tell whether a TSV file's quotes are part of its texts, as when it was written unquoted.
 
     That is so if some cell opens with a quote that is not closed just before the next tab or line
     end, and all lines that are not empty have the same number of tabs.
+
+    Args:
+        texts: The file's content, in blocks of whole lines.
     """
-    if not _STRAY_QUOTE_IN_TSV.search(text):
-        return False
-    return len({line.count("\t") for line in text.split("\n") if line}) == 1
+    has_stray_quote, tab_counts = False, set()
+    for text in texts:
+        has_stray_quote = has_stray_quote or bool(_STRAY_QUOTE_IN_TSV.search(text))
+        tab_counts |= {line.count("\t") for line in text.split("\n") if line}
+    return has_stray_quote and len(tab_counts) == 1
 
 
-def _check_row_lengths(rows: list[list[str]], header: int, delimiter: str, origin: str) -> None:
+def _check_row_lengths(
+    rows: list[list[str]], header: int, delimiter: str, origin: str, rows_skipped: int
+) -> None:
     """Stop if a row below the header has too many cells, as when a text's commas are not quoted.
 
     Args:
-        rows: All of a file's rows.
+        rows: A file's rows down to its header, and a block of those below.
         header: The header's position among them, from 0. With -1 for no header, nothing is checked.
         delimiter: The character between cells, for the message.
         origin: The file's name, for messages.
+        rows_skipped: The number of rows between the header and that block.
 
     Raises:
         InputError: If a row is longer than the header, and has text past the header's last name.
@@ -163,7 +205,7 @@ def _check_row_lengths(rows: list[list[str]], header: int, delimiter: str, origi
         return
     header_length = len(rows[header])
     header_width = grid.filled_width(rows[header])
-    for number, row in enumerate(rows[header + 1 :], start=header + 2):
+    for number, row in enumerate(rows[header + 1 :], start=rows_skipped + header + 2):
         if len(row) > header_length and grid.filled_width(row) > header_width:
             cause = (
                 f"row {number}: {grid.filled_width(row)} cells, but the header has {header_width}"

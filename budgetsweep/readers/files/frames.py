@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -47,8 +48,40 @@ def from_parquet(raw: bytes, origin: str) -> Table:
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(raw), read_dictionary=flat_columns)
         table = file.read()
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{origin} is a damaged Parquet file ({error}). Copy it again.") from None
+        raise _damaged_parquet_error(origin, error) from None
     return from_arrow(table, origin)
+
+
+def parquet_blocks(path: Path, block_rows: int) -> Iterator[Table]:
+    """Read a Parquet file block by block.
+
+    Args:
+        path: The file.
+        block_rows: The most rows of a block.
+
+    Yields:
+        A table for each block.
+
+    Raises:
+        InputError: If the file is damaged.
+    """
+    import pyarrow.parquet
+
+    rows_before = 0
+    try:
+        with pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+            for batch in file.iter_batches(block_rows, use_threads=False):
+                table = from_arrow(pa.Table.from_batches([batch], file.schema_arrow), str(path))
+                table.row_numbers += rows_before
+                rows_before += len(table)
+                yield table
+    except (pa.ArrowException, OSError) as error:
+        raise _damaged_parquet_error(str(path), error) from None
+
+
+def _damaged_parquet_error(origin: str, cause: Exception) -> InputError:
+    """Build, without raising it, the error for a Parquet file that Arrow cannot read."""
+    return InputError(f"{origin} is a damaged Parquet file ({cause}). Copy it again.")
 
 
 def from_arrow(table: pa.Table, origin: str) -> Table:

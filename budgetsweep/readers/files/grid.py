@@ -255,7 +255,9 @@ def check_row_count(rows: int, origin: str) -> None:
         raise InputError(f"{origin} is over the limit of {MAX_ROWS:,} rows. Use a sample of it.")
 
 
-def build_table(rows: Sequence[Row], header: int, origin: str, is_header_guessed: bool) -> Table:
+def build_table(
+    rows: Sequence[Row], header: int, origin: str, is_header_guessed: bool, is_last: bool = True
+) -> Table:
     """Build a table from the rows below the header.
 
     Blank rows, repeats of the header and a last row of totals are left out.
@@ -265,6 +267,7 @@ def build_table(rows: Sequence[Row], header: int, origin: str, is_header_guessed
         header: The header's position, from 0. With -1, the columns are called 1, 2, …
         origin: The file's name.
         is_header_guessed: Whether `header` was detected. A missing header is then noted.
+        is_last: Whether these rows end the file. Otherwise none is a row of totals.
 
     Returns:
         The table. Its `dropped` counts the repeated headers and the row of totals, and it has a
@@ -304,7 +307,7 @@ def build_table(rows: Sequence[Row], header: int, origin: str, is_header_guessed
     if has_header:
         table = table.drop_rows(equals_titles[filled_rows], "repeated header")
     last_row = len(table) - 1
-    if last_row > 0 and _is_totals_row(table, last_row):
+    if is_last and last_row > 0 and _is_totals_row(table, last_row):
         table = table.drop_rows(np.arange(len(table)) == last_row, "row of totals")
     return table
 

@@ -1,8 +1,9 @@
 """This module reads JSON and JSON Lines, and flattens nested records into columns."""
 
 import json
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,23 @@ from budgetsweep.readers.files.grid import check_row_count, unique_column_names
 from budgetsweep.readers.limits import MAX_COLUMNS, MAX_DEPTH, MAX_LABELS
 from budgetsweep.readers.table import Column, Table
 
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
+_JSON_FILE = re.compile(r"\.(jsonl?|ndjson)(\.gz)?$", re.I)
 _MAX_FLATTENED_KEYS = 500
 """An object with more keys than this, over all records, is a mapping and not a set of fields."""
+
+
+def looks_like_json(text: str, origin: str) -> bool:
+    """Tell whether a text file is JSON or JSON Lines, and not CSV or TSV.
+
+    Args:
+        text: The file's content, or its start.
+        origin: Its name.
+
+    Returns:
+        Whether it starts like JSON, or has such an extension.
+    """
+    return bool(_JSON_FILE.search(origin) or _JSON_START.match(text))
 
 
 def read(text: str, origin: str) -> Table:
@@ -46,6 +62,27 @@ def read(text: str, origin: str) -> Table:
         return from_records(documents, origin, lines, "line")
     records = _extract_records(documents[0])
     return from_records(records, origin, range(1, len(records) + 1), "record")
+
+
+def read_line_blocks(texts: Iterable[str], origin: str) -> Iterator[Table]:
+    """Parse a JSON Lines file block by block.
+
+    Args:
+        texts: The file's content, in blocks of whole lines.
+        origin: Its name, for messages.
+
+    Yields:
+        A table for each block that has records.
+
+    Raises:
+        InputError: If a line is not a valid JSON object.
+    """
+    lines_before = 0
+    for text in texts:
+        if parsed := list(_parse_documents(text, origin, lines_before)):
+            lines, documents = zip(*parsed, strict=True)
+            yield from_records(documents, origin, lines, "line")
+        lines_before += text.count("\n")
 
 
 def from_records(records: Sequence[Any], origin: str, numbers: Sequence[int], unit: str) -> Table:
@@ -171,12 +208,13 @@ def _cells_by_field(records: Sequence[dict], origin: str) -> dict[str, list[Any]
     return fields
 
 
-def _parse_documents(text: str, origin: str) -> Iterator[tuple[int, Any]]:
+def _parse_documents(text: str, origin: str, lines_before: int = 0) -> Iterator[tuple[int, Any]]:
     """Parse the top-level values of a text: one in a JSON file, and many in JSON Lines.
 
     Args:
         text: The file's content.
         origin: The file's name, for messages.
+        lines_before: The file's lines above this text, if it is only a block.
 
     Yields:
         For each value, a pair of the line on which it starts, from 1, and the parsed value.
@@ -198,10 +236,10 @@ def _parse_documents(text: str, origin: str) -> Iterator[tuple[int, Any]]:
             raise _nesting_error(origin) from None
         except ValueError as error:
             raise InputError(
-                f"{origin}, line {getattr(error, 'lineno', line)}: not valid JSON "
+                f"{origin}, line {lines_before + getattr(error, 'lineno', line)}: not valid JSON "
                 f"({getattr(error, 'msg', error)}). Fix it, or export the file again."
             ) from None
-        yield line, document
+        yield lines_before + line, document
         previous_start = start
         start = whitespace.match(text, end).end()
 
