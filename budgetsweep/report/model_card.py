@@ -333,7 +333,7 @@ def _abstention_paragraph(facts: ModelFacts) -> str:
 
 def _abstention_table(facts: ModelFacts) -> list[str]:
     """Write the Markdown blocks that set accuracy against the share of texts that is answered."""
-    share_at = _share_by_accuracy(facts["accuracy_levels"])
+    share_at = _share_by_accuracy(facts["accuracy_levels"][::2])
     rows = [f"| {share:.0%} | {accuracy:.2f} |" for accuracy, share in share_at.items()]
     return [
         "If it answers only the texts that it is surest of, it can promise this:",

@@ -82,9 +82,7 @@ def read_blocks(
     if declaration := _EXCEL_DELIMITER_LINE.match(start):
         start = start[declaration.end() :]
         delimiter = delimiter or declaration[1]
-    if not delimiter:
-        sample = start[:_SAMPLED_CHARACTERS]
-        delimiter = max(_DELIMITERS, key=lambda candidate: _score_delimiter(sample, candidate))
+    delimiter = delimiter or _guess_delimiter(start[:_SAMPLED_CHARACTERS])
     is_unquoted = delimiter == "\t" and _is_unquoted_tsv(
         chain([start], islice(read_texts(), 1, None))
     )
@@ -114,6 +112,18 @@ def _csv_reader(texts: Iterable[str], delimiter: str, **dialect: Any) -> Any:
     """
     lines = chain.from_iterable(map(io.StringIO, texts))
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ", **dialect)
+
+
+def _guess_delimiter(sample: str) -> str:
+    """Choose the delimiter under which the start of a file looks most like a table.
+
+    One that splits only a few rows, and not the first, is a part of the texts in a single column.
+    The file is then taken for a CSV, whose texts are quoted if they hold a comma.
+    """
+    scores = {candidate: _score_delimiter(sample, candidate) for candidate in _DELIMITERS}
+    best = max(scores, key=scores.__getitem__)
+    first_row = next(filter(None, _csv_reader([sample], best)), [])
+    return best if scores[best].is_plausible or len(first_row) > 1 else ","
 
 
 def _score_delimiter(sample: str, delimiter: str) -> _DelimiterScore:
