@@ -330,9 +330,10 @@ def _choose_epoch_on_dev(
 ) -> EpochChoice:
     """Choose the epoch to save and its temperature. Without dev items, that is the last, at 1.
 
-    If `setup.is_favoured` is set, `should_keep_fine_tune` decides between the last epoch and the
-    linear classifier that training started as. Otherwise the best by `setup.by` wins: of all epochs
-    with `setup.best_epoch`, or else of the last and any such classifier.
+    If `setup.is_favoured` is set, `should_keep_fine_tune` decides between the linear classifier
+    that training started as and the last epoch, or with `setup.best_epoch` the best. Otherwise the
+    best by `setup.by` wins: of all epochs with `setup.best_epoch`, or else of the last and any such
+    classifier.
 
     Args:
         setup: How the model was trained, with its rule for choosing.
@@ -375,7 +376,7 @@ def _choose_epoch_on_dev(
         """Compute each dev item's cross-entropy against the shares of its labels.
 
         Args:
-            epoch: The epoch's position in the logits, where -1 is the last.
+            epoch: The epoch's position in the logits.
             temperature: What the logits are divided by.
 
         Returns:
@@ -385,8 +386,13 @@ def _choose_epoch_on_dev(
         return cross_entropy_nats(label_shares(dev_counts), log_probs)
 
     if setup.is_favoured is not None:
-        probe, fine_tune = map(calibrate, candidates)
-        gains = dev_losses_nats(0, probe.temperature) - dev_losses_nats(-1, fine_tune.temperature)
+        trained = range(1, len(logits)) if setup.best_epoch else ()
+        probe, *fine_tunes = map(calibrate, dict.fromkeys([0, *trained, len(logits) - 1]))
+        if not fine_tunes:
+            return probe
+        losses = {one: dev_losses_nats(one.epoch, one.temperature) for one in fine_tunes}
+        fine_tune = min(fine_tunes, key=lambda one: losses[one].mean())
+        gains = dev_losses_nats(0, probe.temperature) - losses[fine_tune]
         return fine_tune if should_keep_fine_tune(gains, setup.is_favoured) else probe
     if setup.best_epoch:
         candidates = list(range(len(logits)))

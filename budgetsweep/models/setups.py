@@ -110,14 +110,15 @@ def campaign_setup(
             items with one label an item with several is worth.
 
     Returns:
-        A setup that keeps either the last epoch or that classifier. The fine-tune is favoured, so
+        A setup that keeps either the fine-tune or that classifier. The fine-tune is favoured, so
         that the classifier must be clearly better on the dev items, if a sweep has shown it to win
         or the data is worth over 1,100 items with one label. Otherwise the classifier is favoured.
     """
     learner, recipe = default_fine_tune(data, checkpoint, model.layer, model.ends, model.recipe)
     depths = np.maximum(data.counts.sum(axis=1), 1)
     is_favoured = model.beat_its_probe or favours_fine_tune(depths, noise_share)
-    return TrainingSetup(learner, recipe, model.strategy, best_epoch=False, is_favoured=is_favoured)
+    best_epoch = model.recipe is not None  # A sweep's recipe may have more epochs than are good.
+    return TrainingSetup(learner, recipe, model.strategy, best_epoch, is_favoured=is_favoured)
 
 
 def favours_fine_tune(depths: np.ndarray, noise_share: float) -> bool:

@@ -72,7 +72,17 @@ def test_a_tokenizer_that_has_tokens_for_blanks_gets_none_that_training_lacked(t
         (f"Timestamp,What did you do today?\n1,{BIKE}\n2,{PEN}\n", ["bike", "pen"]),
         (f'text\n{BIKE}; so\n"{PEN}, too"\n{PEN}|\n{PEN}\n', ["bike", "pen", "pen", "pen"]),
     ],
-    ids=["list", "double-spaced", "repeat", "one", "ids", "a word", "a phrase", "a form", "stray marks"],
+    ids=[
+        "list",
+        "double-spaced",
+        "repeat",
+        "one",
+        "ids",
+        "a word",
+        "a phrase",
+        "a form",
+        "stray marks",
+    ],
 )
 def test_the_first_row_is_a_text_unless_it_is_a_header(model, content, labels):
     Path("texts.csv").write_text(content)
