@@ -186,7 +186,7 @@ class Campaign:
         self,
         output: Place,
         *,
-        model: Place | None = None,
+        model: Model | Sequence[Model] | None = None,
         minutes: float | None = None,
         max_megabytes: float | None = None,
         max_milliseconds: float | None = None,
@@ -209,7 +209,7 @@ class Campaign:
         Args:
             output: A new or empty folder.
             model: An encoder to train this once in place of the campaign's, as a Hub name or a
-                folder.
+                folder, or several to choose among.
             minutes: The time that trying other encoders, and training one of them, may add. The
                 default is 60, and 0 tries none.
             max_megabytes: The largest that this model's files may be.
@@ -233,7 +233,7 @@ class Campaign:
             exported, record = export_campaign(
                 self.folder,
                 Path(output),
-                model=model,
+                models=model_paths(model),
                 limits={name: value for name, value in limits.items() if value is not None},
                 pool=pool,
                 accept=accept,

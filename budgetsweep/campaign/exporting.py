@@ -9,7 +9,6 @@ from budgetsweep.budgets.worth import UNKNOWN_NOISE_SHARE
 from budgetsweep.campaign.comparison import Comparison
 from budgetsweep.campaign.entries import ExportRecord
 from budgetsweep.campaign.export_records import measure_export
-from budgetsweep.campaign.folder import Place
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.machines import count_missing_machine_labels, machine_labelled_pool
 from budgetsweep.campaign.model import campaign_model, find_model_files, store_model
@@ -31,7 +30,7 @@ def export_campaign(
     folder: Path,
     output: Path,
     *,
-    model: Place | None,
+    models: list[str],
     limits: dict[str, float],
     pool: Any,
     accept: bool,
@@ -40,13 +39,13 @@ def export_campaign(
 ) -> tuple[ExportedModel, ExportRecord]:
     """Train a campaign's model on the labels so far, and save it.
 
-    A better encoder that is found on the way becomes the campaign's, unless this export has a
-    `model` or a limit on size or speed of its own.
+    A better encoder that is found on the way becomes the campaign's, unless this export has
+    `models` or a limit on size or speed of its own.
 
     Args:
         folder: The campaign's folder.
         output: The model's folder.
-        model: An encoder to train in place of the campaign's, or None.
+        models: Encoders to choose among in place of the campaign's, or an empty list.
         limits: The values of `minutes`, `max_megabytes` and `max_milliseconds` that were given.
         pool: Further items with a machine's labels, or None.
         accept: Whether to train on a pool that is clearly unlike the pilot.
@@ -69,8 +68,8 @@ def export_campaign(
     data = _training_data(log, labelled, has_own_pool=pool is not None)
 
     current = campaign_model(log)
-    chosen = choose_for_export(log, labelled, len(data), goal, request, model)
-    is_campaigns = model is None and limits.keys() <= {"minutes"}
+    chosen = choose_for_export(log, labelled, len(data), goal, request, models)
+    is_campaigns = not models and limits.keys() <= {"minutes"}
     advice = log.latest_order.advice if log.latest_order else None
     noise_share = (
         advice.noise_share.estimate if advice and advice.noise_share else UNKNOWN_NOISE_SHARE
@@ -78,6 +77,10 @@ def export_campaign(
     setup = campaign_setup(data, find_model_files(chosen, folder), chosen, noise_share)
     if is_campaigns and chosen != current:
         _keep_choice(log, folder, chosen)
+    elif current and chosen.name != current.name:
+        logger.info(
+            "%s is for this export alone. The campaign keeps %s.", chosen.name, current.name
+        )
 
     promise = None
     if advice and advice.model and (is_campaigns or chosen.name == advice.model):

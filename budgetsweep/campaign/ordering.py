@@ -165,6 +165,7 @@ def work_out_order(
         if not (checkpoint.can_save_mean_pooling or checkpoint.is_t5)
     ]
     notes += shift_warnings(pilot, pool)
+    notes += shortlist.exclusions()
     if untried:
         notes.append(describe_longer_look(untried, choice, decision))
     if advice.verdict == "no signal":

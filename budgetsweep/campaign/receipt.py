@@ -143,10 +143,10 @@ def make_receipt(log: CampaignLog) -> Receipt:
 
 
 def _describe_model(model: ChosenModel | None) -> str:
-    """Write a sentence on a campaign's model if `export` or a sweep has chosen it, and else ""."""
-    if model is None or model.chosen_by == "advise":
+    """Write a sentence on a campaign's model and who chose it, or "" if it has none yet."""
+    if model is None:
         return ""
-    chooser = "a sweep" if model.chosen_by == "run" else "`export`"
+    chooser = "a sweep" if model.chosen_by == "run" else f"`{model.chosen_by}`"
     return f"The campaign's model is {model}, which {chooser} chose on {model.items:,} items."
 
 

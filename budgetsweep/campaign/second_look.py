@@ -1,10 +1,8 @@
 """This module lets `export` compare encoders again, with all of the labels and more time."""
 
 import logging
-import os
 from pathlib import Path
 
-from budgetsweep.campaign.folder import Place
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.model import (
     campaign_model,
@@ -38,7 +36,7 @@ def choose_for_export(
     training_items: int,
     goal: Goal,
     limits: OrderRequest,
-    named: Place | None,
+    named: list[str],
 ) -> ChosenModel:
     """Settle the model that `export` trains. Nothing is stored.
 
@@ -53,7 +51,7 @@ def choose_for_export(
         goal: The classes or tags on which encoders are compared.
         limits: The request with the limits on size and speed, and the `minutes` that trying other
             encoders and training one of those may add.
-        named: An encoder to train in place of the campaign's, or None.
+        named: Encoders to choose among in place of the campaign's, or an empty list.
 
     Returns:
         The model. It is the very object that `campaign_model` gives if nothing was compared.
@@ -62,8 +60,7 @@ def choose_for_export(
         InputError: If no encoder keeps to the limits, or one cannot be found.
     """
     current = None if named else campaign_model(log)
-    paths = [os.fspath(named)] if named else named_encoders(log)
-    shortlist, holder = Shortlist(labelled, limits, paths), None
+    shortlist, holder = Shortlist(labelled, limits, named or named_encoders(log)), None
     if current:
         checkpoint = find_model_files(current, log.folder)
         encoder = shortlist.describe(checkpoint, locate_encoder(current.path, log.folder))
@@ -72,6 +69,8 @@ def choose_for_export(
         if holder and current.chosen_by == "run":
             return current
 
+    for sentence in shortlist.exclusions():
+        logger.info("%s", sentence)
     first = holder.encoder if holder else shortlist.encoders[0]
     others = [encoder for encoder in shortlist.encoders if encoder.path != first.path]
 
@@ -90,8 +89,8 @@ def choose_for_export(
         if encoder not in challengers and encoder.lead > first.lead and minutes:
             needed = look_minutes(first) + sum(map(added_minutes, [*challengers, encoder]))
             logger.info(
-                "%s may be better, but is not tried: that would add up to %s. Allow it with "
-                "--minutes.",
+                "%s may be better, but is not tried: with its training, that would add up to %s. "
+                "Allow it with --minutes.",
                 encoder.path,
                 format_minutes(needed),
             )

@@ -15,7 +15,13 @@ from budgetsweep.errors import InputError
 @click.argument("target", metavar="CAMPAIGN_OR_SWEEP")
 @output_folder_option("A new or empty folder.", required=True)
 @option("--dataset", "NAME", str, "Which of the sweep's datasets, if it has several.")
-@option("--model", "NAME", str, "Train this encoder, and compare no others.")
+@option(
+    "--model",
+    "NAME",
+    str,
+    "Train this encoder this once. Repeat it to compare several.",
+    multiple=True,
+)
 @option(
     "--minutes", "N", float, "The time that looking for a better encoder may add.  [default: 60]"
 )
@@ -48,6 +54,9 @@ def export(target: str, output: str, **options: Any) -> None:
                     f"--{name.replace('_', '-')} is for a campaign. Of a sweep's models, choose "
                     "one with --model."
                 )
+        if len(options["model"]) > 1:
+            raise InputError("A sweep has compared its models. Name one, or none for the best.")
+        options["model"] = next(iter(options["model"]), None)
         with campaign_hint_on_error(target):
             result = SweepHandle(target).result()
         exported = result.export(output, **options)

@@ -197,7 +197,7 @@ class ModelChoice:
         nats = self._loss_nats(first) - self._loss_nats(self.chosen)
         relative_time = self.chosen.compute_per_token / first.compute_per_token
         return (
-            f"{self.chosen.checkpoint.name} replaces {first.checkpoint.name}. Its probe's held-out "
+            f"{self.chosen.checkpoint.name} beats {first.checkpoint.name}. Its probe's held-out "
             f"loss is {nats:.3f} nats lower, and its {metric_name(goal.metric)} differs by "
             f"{change}. It takes {relative_time:.2g} times as long to predict."
         )

@@ -174,4 +174,4 @@ def _notes(result: Evaluation, data: Annotations) -> Iterator[str]:
         if rare := [score.name for score in result.classes if not score.average_precision]:
             yield f"Too few items have {join_with_and(rare)} for an average precision."
     elif absent := [score.name for score in result.classes if not score.items]:
-        yield f"No item is {join_with_and(absent)}, so the scores say little about that."
+        yield f"The file has no items of {join_with_and(absent)}, which macro F1 leaves out."

@@ -29,7 +29,7 @@ class ClassEvaluation:
         predicted: The number that the model gives it.
         precision: The share of those that have it, or None if it is never given.
         recall: The share of the items with it that are given it, or None if none has it.
-        f1: Their harmonic mean, or None if both are None.
+        f1: Their harmonic mean, or None if no item has it.
         average_precision: How well the probabilities rank the items that have it. It is None unless
             10 items have it and 10 lack it.
     """
@@ -142,7 +142,7 @@ def score_predictions(
             predicted=int(given.sum()),
             precision=share_estimate(given & true, given, weights),
             recall=share_estimate(given & true, true, weights),
-            f1=f1_estimate(given, true, weights),
+            f1=f1_estimate(given, true, weights) if true.any() else None,
             average_precision=None if ranking is None else Estimate.from_bootstrap(ranking),
         )
 
@@ -169,7 +169,7 @@ def score_predictions(
 def _macro_f1(
     classes: list[ClassEvaluation], is_given: np.ndarray, is_true: np.ndarray, weights: np.ndarray
 ) -> Estimate | None:
-    """Average the F1 of the classes or tags that some item has or is given, if there are any.
+    """Average the F1 of the classes or tags that some item has, if there are any.
 
     Args:
         classes: The scores of all classes.
@@ -179,7 +179,7 @@ def _macro_f1(
     """
     if not (parts := [score.f1 for score in classes if score.f1]):
         return None
-    occurs = (is_given | is_true).any(axis=0)
+    occurs = is_true.any(axis=0)
     given, true = is_given[:, occurs], is_true[:, occurs]
     resampled = 2 * (weights @ (given & true)) / (weights @ given + weights @ true)
     return mean_estimate(parts, resampled.mean(axis=1))

@@ -49,20 +49,34 @@ class Shortlist:
         Raises:
             InputError: If there is none, or a named one cannot be found.
         """
-        encoders = (
-            list(default_encoders(self.data))
-            if not self.named
-            else [self.describe(self._checkpoints[path], path) for path in self._checkpoints]
-        )
-        if allowed := [one for one in encoders if self.allows(one, one.lowest_layer)]:
+        if allowed := [one for one in self._listed if self.allows(one, one.lowest_layer)]:
             return allowed
-        least = min(encoders, key=lambda one: one.flops_per_token(one.lowest_layer))
         raise InputError(
-            f"No encoder keeps to the limits. {least.path} needs at least "
-            f"{least.megabytes(least.lowest_layer):,.0f} MB, and about "
-            f"{self.milliseconds(least, least.lowest_layer):.2g} ms a text here. Raise "
-            "--max-megabytes or --max-milliseconds, or name a smaller one with --model."
+            f"No encoder keeps to the limits. {' '.join(self.exclusions())} Give a higher limit, "
+            "or name a smaller encoder with --model. A campaign remembers its last order's limits."
         )
+
+    def exclusions(self) -> list[str]:
+        """Say which encoders the limits rule out, whatever layer they would end with.
+
+        Returns:
+            A sentence for each, with what it needs and the limit that this breaks.
+        """
+        limits, sentences = self.limits, []
+        for encoder in self._listed:
+            layers = encoder.lowest_layer
+            if self.allows(encoder, layers):
+                continue
+            megabytes = encoder.megabytes(layers)
+            if limits.max_megabytes and megabytes > limits.max_megabytes:
+                need = f"{megabytes:,.0f} MB, and --max-megabytes is {limits.max_megabytes:g}"
+            else:
+                need = (
+                    f"about {self.milliseconds(encoder, layers):.2g} ms a text here, and "
+                    f"--max-milliseconds is {limits.max_milliseconds:g}"
+                )
+            sentences.append(f"{encoder.path} is left out: it takes at least {need}.")
+        return sentences
 
     def describe(self, checkpoint: Checkpoint, path: str) -> Encoder:
         """Describe a model whose files are at hand.
@@ -152,6 +166,12 @@ class Shortlist:
             return [smallest, *(one for one in others if not one.is_large or has_gpu())]
         minutes_left = self.limits.minutes - self.minutes(smallest, items)
         return [smallest, *within_time(others, lambda one: self.minutes(one, items), minutes_left)]
+
+    @cached_property
+    def _listed(self) -> list[Encoder]:
+        """The encoders that the user named, or else the defaults, before any limit."""
+        named = [self.describe(checkpoint, path) for path, checkpoint in self._checkpoints.items()]
+        return named or list(self._defaults)
 
     @cached_property
     def _checkpoints(self) -> dict[str, Checkpoint]:

@@ -119,10 +119,10 @@ def _no_signal_sentence(decision: Decision) -> str:
     It names the class that matters most, if the decision has one.
     """
     focus = decision.advice.focus
-    task = f'tells "{focus.name}" from the rest' if focus else "predicts its labels"
+    task = f'tell "{focus.name}" from the rest' if focus else "predict its labels"
     return (
-        f"Buy no training labels yet: no model trained on this pilot {task} better than the "
-        "classes' shares alone do."
+        f"Buy no training labels yet: no model trained on this pilot is shown to {task} better "
+        "than the classes' shares alone do."
     )
 
 

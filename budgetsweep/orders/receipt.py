@@ -124,7 +124,7 @@ class Receipt(PrintableAnswer):
         machine_labels: The number of labels that it has got.
         missing_machine_labels: The number of machine labels that the order still needs.
         model: The name of the campaign's encoder, which gains are measured on.
-        model_note: A sentence on that model if `export` or a sweep has chosen it, or "".
+        model_note: A sentence on that model and who chose it, or "" if there is none yet.
     """
 
     dataset: str

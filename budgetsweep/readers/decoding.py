@@ -16,6 +16,8 @@ def decode(raw: bytes, encoding: str | None = None) -> tuple[str, str]:
     Returns:
         The text with LF line ends, and the encoding that it was read in.
     """
+    if not raw:  # The library would warn that it could not decode nothing.
+        return "", (encoding or "utf-8").lower()
     decoded = UnicodeDammit(
         raw, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"]
     )

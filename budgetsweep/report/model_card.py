@@ -336,7 +336,8 @@ def _abstention_table(facts: ModelFacts) -> list[str]:
     share_at = _share_by_accuracy(facts["accuracy_levels"][::2])
     rows = [f"| {share:.0%} | {accuracy:.2f} |" for accuracy, share in share_at.items()]
     return [
-        "If it answers only the texts that it is surest of, it can promise this:",
+        "It can answer only the texts that it is surest of. These accuracies are cautious, and so "
+        "lower than its score: four of five resamples of the held-out items reach them.",
         "\n".join(["| Texts answered | Accuracy on those |", "|---|---|", *rows]),
     ]
 

@@ -13,7 +13,10 @@ from budgetsweep.sweep.race import Race
 
 log = logging.getLogger(__name__)
 
-_REMEDY = "since the last run. `budgetsweep run` brings the output up to date."
+_REMEDY = (
+    "since the last run. `budgetsweep run` brings the output up to date. If that run had --set, "
+    "name its output in place of the config."
+)
 
 
 @dataclass(frozen=True)

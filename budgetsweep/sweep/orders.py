@@ -28,7 +28,7 @@ from budgetsweep.orders.conclusions import Conclusions
 from budgetsweep.orders.cross_validation import measure_learning_curve
 from budgetsweep.orders.curve import FORECAST_ERRORS, UNCALIBRATED_SHAPE_ERROR
 from budgetsweep.orders.deciding import Decision
-from budgetsweep.orders.evidence import Evidence, HeldOutPredictions
+from budgetsweep.orders.evidence import Evidence, HeldOutPredictions, is_clearly_positive
 from budgetsweep.orders.fine_tuning import FINE_TUNING, NO_FINE_TUNING
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_sentences import describe_comparison
@@ -234,12 +234,8 @@ class StudyAdvisor:
 
         The second applies if the sweep has trained on such a pool, as an export will too.
         """
-        rows = self.study.compared_rows
-        rows = rows[[self.study.purchases[row].pool_targets is not None for row in rows.index]]
-        if rows.empty:
-            return self.learnt_nats
-        by_training = rows.groupby(SERIES_COLUMNS, sort=False)
-        return max(self._nats_beyond_prior(self._evidence_of(own)) for _, own in by_training)
+        evidence = self._pool_evidence
+        return self._nats_beyond_prior(evidence) if evidence else self.learnt_nats
 
     def as_chosen(self, path: str, compared: list[str]) -> ChosenModel:
         """Describe the model that this sweep's orders are for, as a campaign would train it.
@@ -253,9 +249,19 @@ class StudyAdvisor:
             the fits, it has that layer and the default recipe.
 
         Raises:
-            InputError: If no fit has usable results.
+            InputError: If no fit has usable results, or they are not shown to beat the class prior,
+                so that nothing can be said about which model is best.
         """
         strategy, recipe = self.advised_training
+        evidence, goal = self._pool_evidence or self._advisor.evidence, self.goal("kl_nats")
+        prior, fitted = (
+            goal.losses(evidence, log_probs)
+            for log_probs in (evidence.log_prior, evidence.largest_point.log_probs)
+        )
+        if not is_clearly_positive(prior - fitted):
+            raise InputError(
+                "No model is shown to have learnt anything. More seeds test more items."
+            )
         revision = None if Path(path).is_dir() else self._stored_model["revision"]
         probe = self._better_probe
         init = probe.init if probe else self.init
@@ -523,6 +529,17 @@ class StudyAdvisor:
         predictions of the class prior come with it. It never stands for a separate probe.
         """
         return self._evidence_of(self._series_rows)
+
+    @cached_property
+    def _pool_evidence(self) -> Evidence | None:
+        """The test predictions of the best fits that trained on a pool's machine labels, if any."""
+        rows = self.study.compared_rows
+        has_pool = [self.study.purchases[row].pool_targets is not None for row in rows.index]
+        if not any(has_pool):
+            return None
+        rows = rows[has_pool]
+        by_training = [self._evidence_of(own) for _, own in rows.groupby(SERIES_COLUMNS)]
+        return max(by_training, key=self._nats_beyond_prior)
 
     def _evidence_of(self, series_rows: pd.DataFrame) -> Evidence:
         """Gather the test predictions of rows of results.csv that share a strategy and recipe."""

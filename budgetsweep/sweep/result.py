@@ -181,7 +181,7 @@ class Result:
             The encoder, with its layer and recipe.
 
         Raises:
-            InputError: If the sweep has several datasets, or no usable fits.
+            InputError: If the sweep has several datasets, or no fits that have learnt anything.
         """
         advisor = self._advisor_for(None, None)
         names = list(self._store.manifest["models"])

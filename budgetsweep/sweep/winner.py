@@ -44,7 +44,8 @@ def update_campaign(config: Config, result: Result) -> None:
 
     Args:
         config: The sweep. Without `update_campaign`, nothing happens.
-        result: Its results. If fits are missing or none is usable, the campaign keeps its model.
+        result: Its results. If fits are missing or none has learnt anything, the campaign keeps its
+            model.
 
     Raises:
         BudgetsweepError: If the campaign cannot be changed.
@@ -57,8 +58,8 @@ def update_campaign(config: Config, result: Result) -> None:
         return
     try:
         winner = result.winner(config)
-    except InputError:
-        log.warning("No fit has usable results, so the campaign keeps its model.")
+    except InputError as error:
+        log.warning("The campaign keeps its model. %s", error)
         return
     store_campaign_model(config.data[0], winner)
     log.info("The campaign's model is now %s. Its `export` trains that.", winner)

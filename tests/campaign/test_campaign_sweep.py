@@ -73,6 +73,16 @@ def test_only_a_complete_sweep_that_asks_for_it_changes_the_campaign(items, tiny
     assert bs.Campaign("job").status().model == "blind"
 
 
+def test_a_sweep_that_learns_nothing_has_no_winner(items, tiny_model, blind):
+    pilot = pd.read_csv("pilot.csv")
+    pilot.assign(tweet=pilot.tweet.to_numpy()[::-1], id="p" + pilot.id).to_csv(
+        "pilot.csv", index=False
+    )
+    start(blind)
+    sweeps.finished(read_config(bs.Campaign("job").init(model=tiny_model), SHORT))
+    assert bs.Campaign("job").status().model == "blind"
+
+
 @pytest.mark.parametrize("has_tags", [False, True])
 def test_the_race_learns_from_the_pools_machine_labels(tiny_model, has_tags):
     """People are careless, and the machine is right but for two swapped names."""

@@ -89,7 +89,8 @@ def test_the_files_classes_are_matched_by_name(model):
     assert backwards.confusion == shouted.confusion == expected.confusion
     partial = bs.evaluate(model, table[table.label == "pen"])
     assert partial.confusion["pen"] == expected.confusion["pen"]
-    assert partial.classes[0].recall is None and "No item is bike and broom" in partial.notes[-1]
+    assert partial.classes[0].recall is None and "no items of bike and broom" in partial.notes[-1]
+    assert partial.scores["macro_f1"].estimate == partial.classes[2].f1.estimate
     with pytest.raises(bs.InputError, match="mop"):
         bs.evaluate(model, table.replace({"label": {"broom": "mop"}}))
     mapped = bs.evaluate(

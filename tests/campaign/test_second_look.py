@@ -109,11 +109,16 @@ def test_an_exports_own_model_or_limit_is_for_that_export_alone(defaults):
     assert campaign.export("named", model=defaults[0].path).facts["base_model"] == "small"
     assert campaign.export("light", max_megabytes=0.4).facts["base_model"] == "small"
     assert sum(file.stat().st_size for file in Path("light").iterdir()) < 0.4e6
-    assert campaign.status().model == "large"
+    said = cli(
+        "export", "job", "-o", "both", "--model", defaults[1].path, "--model", defaults[0].path
+    )
+    assert said.stdout.startswith("large") and campaign.status().model == "large"
 
 
 def test_an_orders_limit_holds_for_the_export(defaults):
     bs.advise("pilot.csv", 100, max_milliseconds=40, **TERMS)
+    [note] = [note for note in bs.Campaign("job").advise().notes if "large is left out" in note]
+    assert note.endswith("--max-milliseconds is 40.")
     assert bs.Campaign("job").export("model").facts["base_model"] == "small"
     said = cli("export", "job", "-o", "none", "--max-milliseconds", 1, status=2).stderr
     assert "No encoder keeps to the limits" in said and not Path("none").exists()
