@@ -163,7 +163,7 @@ class Probe(LinearModel):
         model: The encoder's folder, Hub name or checkpoint. The default is the smallest of the
             default models that suit the language and the task.
         pooling: How a sequence becomes features. A number takes the mean over tokens after that
-            layer, which must be in the model's upper half. "upper" averages those means over the
+            layer. "upper" averages those means over the
             upper half, "first" takes the last layer's first token, and "head" takes what the
             output layer of the model's own classifier gets.
         ends: The characters that are read at a long text's start and end. None reads its start.
@@ -204,10 +204,12 @@ class Probe(LinearModel):
     def frozen_layers(self) -> FrozenLayers:
         """The disk cache of the encoder's pooled output for the data's texts.
 
-        All probes that take the mean over its tokens share their entries, whichever layer they
-        read.
+        All probes that take the mean over its tokens share their entries, whichever layer of
+        the upper half they read.
         """
-        kind = self.pooling if self.pooling in ("first", "head") else "mean"
+        kind: int | str = self.pooling if self.pooling in ("first", "head") else "mean"
+        if self._reads_lower_half:
+            kind = "every mean"
         identity = (self.checkpoint.revision, MAX_LENGTH, kind)
         return FrozenLayers(
             keep_text_ends(self.data, self.ends), self.checkpoint.name, identity, self._encode
@@ -237,7 +239,7 @@ class Probe(LinearModel):
         All items are encoded in one pass, or read from the cache. No probe is fitted yet.
 
         Args:
-            only: The one layer that is wanted, from half of the depth up, or None.
+            only: This probe's own layer, if no other is wanted.
 
         Returns:
             A probe for each layer from two thirds of the depth up, under the layer's number. With
@@ -286,7 +288,15 @@ class Probe(LinearModel):
             return list(self._engine.head_inputs(rows)[:, :, None])
         states = self._engine.features(rows, first=self.pooling == "first")
         lowest_layer = -1 if self.pooling == "first" else states.shape[2] // 2
+        if self._reads_lower_half:
+            lowest_layer = 0
         return list(states[:, :, lowest_layer:].copy())
+
+    @property
+    def _reads_lower_half(self) -> bool:
+        """Whether its layer is below those that are usually stored, as a sweep may have chosen."""
+        depth = self.checkpoint.depth or 0
+        return isinstance(self.pooling, int) and self.pooling < (depth + 1) // 2
 
     @cached_property
     def _engine(self) -> "Engine":

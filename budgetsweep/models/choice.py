@@ -1,11 +1,8 @@
 """This module chooses a model: its encoder, its layer, and which parts of long texts it reads.
 
-`ModelChoice` chooses all three, for `advise` and a campaign's export. A sweep is told its encoders
-and compares them by fine-tuning, so `choose_layer` and `choose_ends` settle only the other two,
-without looking at an order's goal.
+`ModelChoice` chooses all three, for `advise` and a campaign's export.
 """
 
-import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,12 +13,10 @@ import numpy as np
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Split
-from budgetsweep.errors import InputError
 from budgetsweep.estimates import Estimate
 from budgetsweep.hashing import hash_uniform
-from budgetsweep.learners.checkpoints import NO_MEAN_POOLING_NOTE, Checkpoint
+from budgetsweep.learners.checkpoints import Checkpoint
 from budgetsweep.learners.encoders import MAX_LENGTH, Encoder
-from budgetsweep.learners.initialization import Initialization, ProbeInit
 from budgetsweep.learners.lengths import TextEnds, Truncation
 from budgetsweep.learners.probe import FixedProbe, Probe, exportable_probe
 from budgetsweep.learners.sample_weights import predict_out_of_sample
@@ -36,10 +31,8 @@ from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.fine_tuning import FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
 from budgetsweep.scoring.information import log_prior
-from budgetsweep.scoring.metrics import cross_entropy_nats, label_shares
+from budgetsweep.scoring.metrics import label_shares
 from budgetsweep.scoring.wording import metric_name
-
-log = logging.getLogger(__name__)
 
 MOST_ITEMS = 2_000
 """Models are compared on this many items at most. More would hardly change the choice."""
@@ -89,8 +82,7 @@ class ModelChoice:
         data: The labelled items.
         entrants: The encoders to compare.
         goal: The classes or tags on which cross-entropy is measured.
-        allows: Tells whether an encoder may be used up to some layer. It must allow each one's
-            lowest, unless that has no choice of layer.
+        allows: Tells whether an encoder may be used up to some layer. Its lowest always takes part.
         settled: The choice that was made earlier for the only entrant, whose layer and way of
             reading long texts then stay.
 
@@ -117,20 +109,14 @@ class ModelChoice:
     ) -> None:
         self._data = data
         self._goal = goal
+        self._allows = allows
         self._settled = settled
-        sample, rows, counts = _comparison_sample(data)
+        sample, rows, counts = comparison_sample(data)
         self._reference = Evidence.without_predictions(Split(sample), rows)
         self._truncations = {
             model.name: Truncation.measure(sample, model, MAX_LENGTH) for _, model in entrants
         }
-        by_entrant = [
-            [
-                one
-                for one in self._fit_probes(entrant, counts)
-                if not one.layer or allows(one.encoder, one.layer)
-            ]
-            for entrant in entrants
-        ]
+        by_entrant = [list(self._fit_probes(entrant, counts)) for entrant in entrants]
         self._candidates = [candidate for candidates in by_entrant for candidate in candidates]
         # Each candidate has its loss on the sample, followed by that on each bootstrap resample.
         self._losses = {
@@ -141,18 +127,7 @@ class ModelChoice:
         guess = log_prior(label_shares(sample.tallies[rows], data.questions), data.questions)
         guessing_loss = goal.losses(self._reference, np.tile(guess, (len(rows), 1)))[0]
         self._learnt_nats = max(guessing_loss - min(map(self._loss_nats, self._finalists)), 0.0)
-        self._expected = dict(
-            zip(
-                self._finalists,
-                expected_losses(
-                    np.array([self._losses[finalist] for finalist in self._finalists]),
-                    self._learnt_nats
-                    * np.array([finalist.encoder.lead for finalist in self._finalists]),
-                    max(_LEAD_SPREAD * self._learnt_nats, _MIN_SPREAD_NATS),
-                ),
-                strict=True,
-            )
-        )
+        self._expected = self._weigh_with_prior()
         least = min(self._expected.values())
         near_best = [
             one for one in self._finalists if self._expected[one] <= least + _NEGLIGIBLE_NATS
@@ -287,13 +262,22 @@ class ModelChoice:
         sample, rows, model = self._reference.data, self._reference.rows, entrant.checkpoint
         settled = self._settled
         ways = [settled.ends] if settled else [None, self._truncations[model.name].ends]
+        only_layer = settled.layer if settled else None
         for ends in dict.fromkeys(ways):
-            probes = exportable_probe(sample, model, None, ends).probes_by_layer(
-                settled.layer if settled else None
-            )
+            probes = exportable_probe(sample, model, only_layer, ends).probes_by_layer(only_layer)
             for layer, probe in probes.items():
+                if layer != next(iter(probes)) and not self._allows(entrant.encoder, layer):
+                    break
                 log_probs = predict_out_of_sample(probe, rows, counts).astype(np.float32)
                 yield Candidate(*entrant, layer, ends, probe, log_probs)
+
+    def _weigh_with_prior(self) -> dict[Candidate, float]:
+        """Work out each finalist's expected loss, from its measured one and its encoder's lead."""
+        losses = np.array([self._losses[finalist] for finalist in self._finalists])
+        leads = np.array([finalist.encoder.lead for finalist in self._finalists])
+        spread = max(_LEAD_SPREAD * self._learnt_nats, _MIN_SPREAD_NATS)
+        expected = expected_losses(losses, leads * self._learnt_nats, spread)
+        return dict(zip(self._finalists, expected, strict=True))
 
     def _score_rival(self, rival: Candidate, decision: Decision) -> ModelScore:
         """Compare an encoder that was not chosen with the chosen one, measuring its learning curve.
@@ -373,70 +357,11 @@ def expected_losses(losses: np.ndarray, leads: np.ndarray, spread: float) -> np.
     return prior + variance @ np.linalg.solve(variance + error, differences[:, 0] - prior)
 
 
-def check_layer(checkpoint: Checkpoint, requested: int | None) -> int | None:
-    """Settle the layer that a sweep's linear classifier (probe) reads, without trying any.
-
-    Args:
-        checkpoint: The encoder.
-        requested: The layer that is wanted, from 1, or None for five sixths of the encoder's depth.
-
-    Returns:
-        The layer. For a model that cannot be saved with the mean over its tokens it is None,
-        whatever was requested, and a note is logged.
-
-    Raises:
-        InputError: If the encoder has no such layer.
-    """
-    layer = ProbeInit.for_checkpoint(checkpoint, requested).layer
-    if layer is None:
-        log.info(NO_MEAN_POOLING_NOTE, checkpoint.name)
-    elif layer > (checkpoint.depth or 0):
-        raise InputError(f"models.layer is {layer}, and {checkpoint.name} has {checkpoint.depth}.")
-    return layer
-
-
-def choose_layer(data: Annotations, checkpoint: Checkpoint, ends: TextEnds | None) -> int | None:
-    """Find the layer on which a linear classifier (probe) has the least loss, as `advise` does.
-
-    Args:
-        data: The labelled items, of which up to 2,000 are encoded.
-        checkpoint: The encoder.
-        ends: The characters that are read at a long text's start and end, or None for its start.
-
-    Returns:
-        The layer, or None for a model that cannot be saved with the mean over its tokens.
-    """
-    if not checkpoint.can_save_mean_pooling:
-        return None
-    sample, rows, counts = _comparison_sample(data)
-    shares = label_shares(sample.tallies[rows])
-    probes = exportable_probe(sample, checkpoint, None, ends).probes_by_layer()
-    losses = {
-        layer: cross_entropy_nats(shares, predict_out_of_sample(probe, rows, counts)).mean()
-        for layer, probe in probes.items()
-    }
-    return min(losses, key=losses.__getitem__)
-
-
-def rival_probe(
-    data: Annotations, checkpoint: Checkpoint, init: Initialization
-) -> ProbeInit | None:
-    """Find the probe that `advise` would choose, if a sweep's fits do not start from it anyway.
-
-    Args:
-        data: The sweep's dataset.
-        checkpoint: Its encoder.
-        init: What its fits start from.
-
-    Returns:
-        That probe, which may beat the fits, or None.
-    """
-    best = ProbeInit(choose_layer(data, checkpoint, init.ends), init.ends)
-    return None if best == init else best
-
-
-def _comparison_sample(data: Annotations) -> tuple[Annotations, np.ndarray, np.ndarray]:
+def comparison_sample(data: Annotations) -> tuple[Annotations, np.ndarray, np.ndarray]:
     """Draw the items that models are compared on.
+
+    Args:
+        data: The labelled items.
 
     Returns:
         Up to `MOST_ITEMS` items, the random training items first among those to be drawn. With them
@@ -450,43 +375,6 @@ def _comparison_sample(data: Annotations) -> tuple[Annotations, np.ndarray, np.n
         np.flatnonzero(split.is_random_trainable),
         sample.tallies * split.trainable[:, None],
     )
-
-
-def choose_ends(data: Annotations, checkpoint: Checkpoint, max_length: int) -> TextEnds | None:
-    """Find out whether a sweep should read both ends of long texts, or only their starts.
-
-    A linear classifier on the encoder's usual layer is cross-validated both ways, on up to 2,000
-    items and as many characters each, and the lower cross-entropy wins. Nothing is tried if under
-    5% of the items are too long, or the task is multiple choice.
-
-    Args:
-        data: The labelled items.
-        checkpoint: The encoder.
-        max_length: The tokens that are kept of each text.
-
-    Returns:
-        The characters to read at a text's start and at its end, or None to read its start alone.
-    """
-    ends = Truncation.measure(data, checkpoint, max_length).ends
-    if not ends:
-        return None
-    sample = data.take(np.flatnonzero(Split(data).is_random_trainable)[:MOST_ITEMS])
-
-    def loss_nats(characters: TextEnds) -> float:
-        """Cross-validate a linear classifier on the sampled items, with long texts cut in one way.
-
-        Args:
-            characters: The numbers of characters that are kept at a text's start and at its end.
-
-        Returns:
-            The mean held-out cross-entropy.
-        """
-        probe = exportable_probe(sample, checkpoint, None, characters)
-        log_probs = predict_out_of_sample(probe, np.arange(len(sample)), sample.tallies)
-        return float(cross_entropy_nats(label_shares(sample.tallies), log_probs).mean())
-
-    start_only = (sum(ends), 1)
-    return ends if loss_nats(start_only) > loss_nats(ends) else None
 
 
 def cost_to_catch_up(

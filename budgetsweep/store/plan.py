@@ -244,7 +244,7 @@ class Plan:
                     item=arrays[f"{number}-answers"], answers=arrays[f"{number}-ticks"]
                 )
                 data = replace(data, tags=tuple(entry["tags"]), labels=labels)
-            plan.datasets[name] = data
+            plan.datasets[name] = data.with_machine(_machine_from_json(entry))
             for row, purchase_digest in enumerate(entry["purchases"]):
                 plan.purchases[purchase_digest] = Purchase(
                     machine_targets=arrays.get(f"machine-{purchase_digest}"),
@@ -334,12 +334,8 @@ def _dataset_from_json(name: str, entry: dict[str, Any], counts: np.ndarray) -> 
         counts: The human labels, items × classes.
 
     Returns:
-        The dataset, with any machine's labels, but without annotators or a multi-label task's tags.
+        The dataset, without annotators, a machine's labels or a multi-label task's tags.
     """
-    machine = None
-    if entry.get("machine"):
-        machine_name, label, confidence = entry["machine"]
-        machine = MachineLabels(machine_name, np.array(label), np.array(confidence))
     return Annotations.from_counts(
         name=name,
         ids=tuple(entry["ids"]),
@@ -355,7 +351,15 @@ def _dataset_from_json(name: str, entry: dict[str, Any], counts: np.ndarray) -> 
         drawn=_tuple_or_none(entry["drawn"]),
         ordinal=entry["ordinal"],
         uses_families=entry["uses_families"],
-    ).with_machine(machine)
+    )
+
+
+def _machine_from_json(entry: dict[str, Any]) -> MachineLabels | None:
+    """Rebuild the machine's labels from a dataset's part of a stored plan, if it has any."""
+    if not entry.get("machine"):
+        return None
+    name, label, confidence = entry["machine"]
+    return MachineLabels(name, np.array(label), np.array(confidence))
 
 
 def _tuple_or_none(values: list[str] | None) -> tuple[str, ...] | None:

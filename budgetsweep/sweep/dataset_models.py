@@ -22,7 +22,7 @@ from budgetsweep.learners.fits import Recipe
 from budgetsweep.learners.heads import Head, match_head
 from budgetsweep.learners.initialization import Initialization, ProbeInit, resolve_start
 from budgetsweep.loading import load_for_training, load_machine_pool
-from budgetsweep.models.choice import check_layer, choose_ends, choose_layer
+from budgetsweep.models.sweep_probes import check_layer, choose_ends, choose_layer
 from budgetsweep.orders.request import find_class_number
 from budgetsweep.readers import chaosnli
 from budgetsweep.readers.reading import log_reading

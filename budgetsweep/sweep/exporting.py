@@ -12,9 +12,9 @@ from budgetsweep.estimates import Estimate
 from budgetsweep.execution.bases import find_stored_base
 from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
 from budgetsweep.learners.initialization import HeadSetting
-from budgetsweep.models.choice import rival_probe
 from budgetsweep.models.exporting import ExportedModel, Promise, export_model
 from budgetsweep.models.setups import sweep_setups
+from budgetsweep.models.sweep_probes import rival_probe
 from budgetsweep.readers.pools import read_pool
 from budgetsweep.scoring.metrics import AVERAGE_PRECISION
 from budgetsweep.store.records import Manifest

@@ -19,8 +19,9 @@ from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
 from budgetsweep.learners.fits import Recipe
 from budgetsweep.learners.initialization import Initialization
 from budgetsweep.learners.probe import exportable_probe
-from budgetsweep.models.choice import cost_to_catch_up, rival_probe
+from budgetsweep.models.choice import cost_to_catch_up
 from budgetsweep.models.chosen import ChosenModel
+from budgetsweep.models.sweep_probes import rival_probe
 from budgetsweep.orders import class_scores
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.answer import Advice, ModelScore, Spend
@@ -264,7 +265,7 @@ class StudyAdvisor:
             )
         revision = None if Path(path).is_dir() else self._stored_model["revision"]
         probe = self._better_probe
-        init = probe.init if probe else self.init
+        init = probe.init if probe else self.init.with_enough_layers(recipe.layers)
         model = ChosenModel(
             "run", self.study.model, path, revision, init.layer, init.ends, len(self.data), compared
         )

@@ -59,6 +59,20 @@ def test_the_winners_recipe_stays_the_campaigns_through_later_orders(items, tiny
     assert campaign.advise(20, model=blind).model == campaign.status().model == "blind"
 
 
+def test_a_winner_may_end_with_a_low_layer(items, tiny_model):
+    start(tiny_model)
+    changes = [
+        *SHORT,
+        f"models={{path: {tiny_model}, layer: 1}}",
+        "training.layers=1",
+        "analysis.probe=null",
+    ]
+    sweeps.finished(read_config(bs.Campaign("job").init(), changes))
+    advice, facts = bs.Campaign("job").advise(20), bs.Campaign("job").export("model").facts
+    assert advice.layer == facts["layer"] == 1
+    assert advice.now.estimate == pytest.approx(facts["score"]["estimate"], abs=0.02)
+
+
 def test_only_a_complete_sweep_that_asks_for_it_changes_the_campaign(items, tiny_model, blind):
     start(blind)
     config = bs.Campaign("job").init(model=tiny_model)

@@ -122,7 +122,7 @@ def _guess_delimiter(sample: str) -> str:
     """
     scores = {candidate: _score_delimiter(sample, candidate) for candidate in _DELIMITERS}
     best = max(scores, key=scores.__getitem__)
-    first_row = next(filter(None, _csv_reader([sample], best)), [])
+    first_row: list[str] = next(filter(None, _csv_reader([sample], best)), [])
     return best if scores[best].is_plausible or len(first_row) > 1 else ","
 
 
