@@ -125,7 +125,7 @@ def training_minutes(shortlist: Shortlist, encoder: Encoder, items: int) -> floa
     Returns:
         The minutes, with those that the frozen layers take.
     """
-    recipe = default_recipe(encoder.width)
+    recipe = default_recipe(encoder.width, items)
     trained_layers = recipe.layers if isinstance(recipe.layers, int) else encoder.depth
     passes = encoder.depth + _PASSES_PER_TRAINING_STEP * recipe.epochs * trained_layers
     return shortlist.minutes(encoder, items, passes)

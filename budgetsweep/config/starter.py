@@ -14,7 +14,7 @@ import yaml
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Role, Split
 from budgetsweep.errors import InputError, option_name
-from budgetsweep.learners.defaults import default_recipe
+from budgetsweep.learners.defaults import LAYERS_WITH_MANY_ITEMS, RECIPE, default_recipe
 from budgetsweep.learners.encoders import Encoder, default_encoders
 from budgetsweep.readers.source import SECOND_FILE_OPTIONS, DataSource, expand_home, is_local_path
 
@@ -145,7 +145,7 @@ def starter_config(
             models or [StarterModel(default_encoders(data)[0])],
             folder,
             is_race,
-            for_campaign or gpu,
+            len(data) if for_campaign or gpu else None,
         ),
         **sweep,
     )
@@ -174,7 +174,7 @@ def _describe_data(data: Annotations) -> str:
 
 
 def _model_settings(
-    models: Sequence[StarterModel], folder: Path, is_race: bool, has_time: bool
+    models: Sequence[StarterModel], folder: Path, is_race: bool, items: int | None
 ) -> dict[str, Any]:
     """Choose a starter config's models and hyperparameters, as variables for its template.
 
@@ -182,7 +182,8 @@ def _model_settings(
         models: The encoders.
         folder: The config's folder, which a local encoder's relative path must start at.
         is_race: Whether other recipes race against the default one.
-        has_time: Whether the rival trains twice the default's layers, and not a single one.
+        items: The number of items, if there is time to train on all. The default recipe's usual
+            numbers of layers then race each other. With None, a single layer is the rival.
 
     Returns:
         The entries of `models`, the default `recipe`, and under `trainings` each model's name with
@@ -199,10 +200,10 @@ def _model_settings(
         details = {key: value for key, value in details.items() if value}
         entries.append({"path": path, **details} if details else path)
 
-        recipe = default_recipe(encoder.width)
+        recipe = default_recipe(encoder.width, items or 0)
         layers, rates = [recipe.layers], [recipe.learning_rate]
         if is_race:
-            layers.append(2 * int(recipe.layers) if has_time else 1)
+            layers += [RECIPE.layers, LAYERS_WITH_MANY_ITEMS] if items else [1]
             rates.append(recipe.learning_rate / 3)
         most_layers = layer or encoder.lowest_layer
         layers = list(dict.fromkeys(min(int(number), most_layers) for number in layers))

@@ -9,6 +9,9 @@ from budgetsweep.learners.fits import Recipe
 
 RECIPE = Recipe(3, 3e-4, epochs=2, warmup_ratio=0.1)
 """It is for a start from the probe, and for a model of `_RECIPE_WIDTH`, on any device."""
+MANY_ITEMS = 4_000
+LAYERS_WITH_MANY_ITEMS = 6
+"""From `MANY_ITEMS` on, this many layers are trained. More epochs did worse."""
 _RECIPE_WIDTH = 384
 _MIN_SCALED_WIDTH = 128
 """A model that is narrower than this gets no higher learning rate."""
@@ -18,7 +21,7 @@ PROBE_TARGET_SHARE = 0.3
 from the probe. It keeps noisy labels from being learnt by heart."""
 
 
-def default_recipe(width: int) -> Recipe:
+def default_recipe(width: int, items: int = 0) -> Recipe:
     """Choose the hyperparameters for a fine-tune whose head starts as a fitted linear classifier.
 
     Adam's best learning rate falls in proportion as layers get wider (Yang et al., 2022). So the
@@ -26,6 +29,7 @@ def default_recipe(width: int) -> Recipe:
 
     Args:
         width: The size of the model's hidden states.
+        items: The number of items to train on. With many, more layers are trained.
 
     Returns:
         The recipe, with its rate scaled to the width and rounded to two digits.
@@ -35,4 +39,5 @@ def default_recipe(width: int) -> Recipe:
         top 3 layers, rate 0.00015, 2 epochs, warmup ratio 0.1
     """
     learning_rate = RECIPE.learning_rate * _RECIPE_WIDTH / max(width, _MIN_SCALED_WIDTH)
-    return replace(RECIPE, learning_rate=float(f"{learning_rate:.2g}"))
+    layers = LAYERS_WITH_MANY_ITEMS if items >= MANY_ITEMS else RECIPE.layers
+    return replace(RECIPE, layers=layers, learning_rate=float(f"{learning_rate:.2g}"))

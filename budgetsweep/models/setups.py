@@ -66,8 +66,8 @@ def default_fine_tune(
         layer: The layer that the encoder ends with, or None for its usual one.
         ends: The numbers of characters that are read at a long text's start and at its end, or None
             to read its start alone.
-        recipe: The hyperparameters, or None for the default ones. All layers are trained if the
-            encoder has fewer than they ask for, or is an ALBERT.
+        recipe: The hyperparameters, or None for the default ones. No more layers are trained than
+            the encoder keeps, and all of an ALBERT's are.
 
     Returns:
         The untrained learner, and its hyperparameters.
@@ -83,15 +83,12 @@ def default_fine_tune(
             "`advise` again with another --model, or with none."
         )
     init = ProbeInit.for_checkpoint(checkpoint, layer, ends)
-    recipe = recipe or default_recipe(checkpoint.width)
-    depth = init.layer or checkpoint.depth or 0
-    shares_weights = checkpoint.config["model_type"] == "albert"
-    if (
-        isinstance(recipe.layers, int)
-        and recipe.layers
-        and (recipe.layers > depth or shares_weights)
-    ):
-        recipe = replace(recipe, layers="all")
+    recipe = recipe or default_recipe(checkpoint.width, len(data))
+    if isinstance(recipe.layers, int) and recipe.layers:
+        depth = init.layer or checkpoint.depth
+        shares_weights = checkpoint.config["model_type"] == "albert"
+        layers = "all" if shares_weights or not depth else min(recipe.layers, depth)
+        recipe = replace(recipe, layers=layers)
     head = init.starting_head(data, checkpoint)
     precision = "bfloat16" if has_bfloat16(choose_device()) else "float32"
     return FineTune(data, checkpoint, head, recipe.layers, MAX_LENGTH, precision, init), recipe

@@ -7,8 +7,10 @@ import transformers
 from huggingface_hub import ModelCard
 
 import budgetsweep as bs
+from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.fits import Recipe
 from budgetsweep.models.exporting import should_keep_fine_tune
+from budgetsweep.models.setups import default_fine_tune
 from tests import sweeps, tiny
 from tests.campaign import vendor
 from tests.campaign.jobs import save_blind_model
@@ -140,3 +142,14 @@ def test_a_sweep_of_two_models_ends_in_one_order(
     assert "blind" not in order["model"] and len(order["models"]) == compared
     assert [entry["model"] for entry in result.summary["dropped"]] == dropped
     assert result.export("model").facts["base_model"] == order["model"]
+
+
+@pytest.mark.parametrize(
+    ("items", "layer", "trained"), [(3_999, 8, 3), (4_000, 8, 6), (4_000, 5, 5)]
+)
+def test_many_items_train_more_layers(items, layer, trained, tmp_path):
+    checkpoint = find_checkpoint(str(tiny.save_model(tmp_path / "deep", num_hidden_layers=8)))
+    learner, recipe = default_fine_tune(
+        bs.load(vendor.pilot(vendor.items(items))), checkpoint, layer
+    )
+    assert learner.layers == recipe.layers == trained and learner.init.layer == layer
