@@ -60,7 +60,8 @@ class WayComparison:
     """A comparison scores every way to a classifier, and chooses the best buy.
 
     That is the way with the highest score, after a charge for its cost: spending the whole budget
-    has to gain the tolerance, and a part of the budget that part of it.
+    has to gain the tolerance, and a part of the budget that part of it. Where the labels for sale
+    cost less than the budget, their price takes its place.
 
     Args:
         decision: What to buy from people alone. Its request must have a budget.
@@ -79,6 +80,7 @@ class WayComparison:
     def __init__(self, decision: Decision, machines: list[MachineEvidence]) -> None:
         self.decision, self.machines = decision, machines
         self._goal, self._money = decision.goal, float(decision.training_budget)
+        self._dearest_labels = float(decision.allocator.cost(decision.full_allocation))
         self._scored = decision.evidence.scored_subset
         self._is_scored = np.isin(decision.evidence.rows, self._scored.rows)
         for_sale = decision.allocator.items_for_sale
@@ -351,7 +353,10 @@ class WayComparison:
 
     def _merits(self, candidate: Candidate, volume: float) -> np.ndarray:
         """Return a way's scores, signed so that higher is better, less the charge for its cost."""
-        spent_share = self._total_cost(candidate, volume) / self._money if self._money else 0.0
+        cost = self._total_cost(candidate, volume)
+        # Money that there is nothing to buy with must not make a dear way look cheap.
+        spendable = min(self._money, max(self._dearest_labels, cost))
+        spent_share = cost / spendable if spendable else 0.0
         charge = spent_share + (_HYBRID_MARGIN if candidate.way.use == "hybrid" else 0)
         return self._goal.sign * candidate.scores - self.decision.request.negligible_gain * charge
 

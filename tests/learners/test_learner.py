@@ -102,6 +102,7 @@ def test_export_reuses_the_frozen_layers_of_the_sweep(tiny_model, tmp_path, enco
         )
     )
     encoded_by_sweep = len(encoded)
-    assert encoded_by_sweep == len(set(zip(*model_inputs(bs.load("demo")), strict=True)))
+    texts = len(set(zip(*model_inputs(bs.load("demo")), strict=True)))
+    assert encoded_by_sweep == 2 * texts  # Once to choose the layer, and once for the fits.
     result.export(tmp_path / "model")
     assert len(encoded) == encoded_by_sweep
