@@ -41,8 +41,12 @@ def contents(folder, pattern="[!.]*"):
 
 
 KILLED_EXPORTS = """
-import itertools, os, shutil, signal, sys
+import itertools, os, shutil, signal, sys, types
 import budgetsweep as bs
+from budgetsweep.models import serving
+
+# A card states the time per text, which would otherwise differ between equal exports.
+serving.time = types.SimpleNamespace(perf_counter=itertools.count().__next__)
 
 bs.Campaign("job").export("warm-up")
 for moment in itertools.count():
