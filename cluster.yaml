@@ -1,7 +1,7 @@
 # The quickstart: `budgetsweep run cluster.yaml`. docs/config.md lists every key.
 name: demo
 output: runs/demo
-data: demo-tickets               # 600 synthetic support tickets with 3 simulated labels each
+data: demo-tickets               # 600 synthetic support tickets, each routed by 3 simulated people
 models: [sentence-transformers/all-MiniLM-L6-v2]
 sweep:
   k: [1, 3]                      # labels per item

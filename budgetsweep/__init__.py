@@ -8,7 +8,8 @@ labels are each worth, and says how to spend a budget on them. The main names ar
   `dataset` gives each its best label.
 - `advise` says what to buy. `next_round` and `Campaign` see the purchase through, and export the
   classifier that `evaluate` scores and `predict` applies.
-- `run` takes a `Config`, and measures the same trade-offs with a sweep of real fits.
+- `run` takes a `Config`, and measures the same trade-offs with a sweep of real fits. A
+  `Policy`, `Strategy`, `Metric` or `Learner` of your own goes into it.
 - `artifacts` measures annotation artifacts, such as labels that a part of the input gives away.
 
 Names are imported on first use, so that importing the package loads no heavy library.
@@ -30,6 +31,10 @@ _MODULE_OF_NAME = {
     "Uniform": "budgets.policies",
     "UntilLead": "budgets.policies",
     "View": "budgets.policies",
+    "Strategy": "budgets.strategies",
+    "Metric": "scoring.custom",
+    "Learner": "learners.custom",
+    "log_model": "tracking.models",
     "simulate": "campaign.policy_rounds",
     "forecast": "budgets.forecast",
     "next_labels": "campaign.policy_rounds",

@@ -28,12 +28,11 @@ class Progress:
 
     Attributes:
         total: The number of units, which may be changed while the work runs.
-        stage: What is shown in place of the time left, until the first unit is done.
     """
 
     def __init__(self, title: str, total: int, unit: str) -> None:
         self.total = total
-        self.stage = "starting"
+        self._stage, self._detail, self._stage_start = "starting", "", time.monotonic()
         self._title = title
         self._unit = unit
         self._done = 0
@@ -91,6 +90,19 @@ class Progress:
         self._bar.start()
         self.advance_to(done)
 
+    def enter_stage(self, stage: str, detail: str = "") -> None:
+        """Say what is going on, which is shown with its time so far until the time left is known.
+
+        Args:
+            stage: Words such as "loading the model". Its time runs from when they first come.
+            detail: More about it, such as "40% done".
+        """
+        if stage != self._stage:
+            now = time.monotonic()
+            log.debug("%s: %s took %.1f s", self._title, self._stage, now - self._stage_start)
+            self._stage, self._stage_start = stage, now
+        self._detail = detail
+
     def advance(self, more: int) -> None:
         """Add to the work that is done, redraw the bar, and log a line if one is due.
 
@@ -139,16 +151,15 @@ class Progress:
     def _status_line(self) -> str:
         """Build the line that is shown, such as "Training: 3 of 40 fits, about 5 min left".
 
-        Until the first result it ends in `stage`, such as "starting". From then on it ends in the
-        time left, or in nothing while too little is done to estimate that.
+        While too little is done to estimate that, it ends in the stage and its time so far.
         """
         line = f"{self._title}: {self._done:,} of {self.total:,} {self._unit}"
-        if self._first_result is None:
-            return f"{line}, {self.stage}"
-        seconds_left = self.seconds_left
-        if seconds_left is None:
+        if (seconds_left := self.seconds_left) is not None:
+            return f"{line}, about {format_duration(seconds_left)} left"
+        if self._first_result and self._stage == "starting":
             return line
-        return f"{line}, about {format_duration(seconds_left)} left"
+        line += f", {self._stage} for {format_duration(time.monotonic() - self._stage_start)}"
+        return f"{line} ({self._detail})" if self._detail else line
 
 
 def format_duration(seconds: float) -> str:

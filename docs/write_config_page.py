@@ -5,7 +5,8 @@ from pathlib import Path
 
 from pydantic.fields import FieldInfo
 
-from budgetsweep.config.reading import config_sections
+from budgetsweep.config.mistakes import config_sections
+from budgetsweep.config.schema import Config
 
 PAGE = Path(__file__).with_name("config.md")
 OPENING = """\
@@ -29,7 +30,7 @@ unknown key is an error. `--set sweep.seeds=3` overrides a key for one run. `sea
 """
 SAME_KEYS = {
     "base.data.": "The keys of `data`.",
-    "overrides.training.": "The keys of `training` from `layers` to `label_smoothing`.",
+    "overrides.training.": "The keys of `training` from `layers` to `max_length`.",
 }
 
 
@@ -45,7 +46,7 @@ def format_default(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
     value = field.get_default(call_default_factory=True)
-    if value is None or value in ("", [], {}):
+    if value is None or value in ("", [], {}, [None]):
         return ""
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
@@ -57,7 +58,7 @@ def format_default(field: FieldInfo) -> str:
 def page() -> str:
     """Return the Markdown of config.md, with a table of keys for each section."""
     lines = [OPENING]
-    for prefix, section in config_sections():
+    for prefix, section in config_sections(Config):
         lines.append(f"## `{prefix[:-1]}`\n" if prefix else "## Top level\n")
         if prefix in SAME_KEYS:
             lines.append(f"{SAME_KEYS[prefix]}\n")

@@ -1,58 +1,65 @@
-"""How soon the search comes within tolerance of its grid's best, beside random search.
+"""The search beside random search at equal fits, and what pruning saves, over ten seeds.
 
-    python experiments/validate_search.py [CONFIG]
+    python -m experiments.validate_search
 
-The whole grid is trained once. Each search then finds its fits in the store.
+Each search is a line of ground_truth/scores/search.jsonl, and a stopped run resumes.
 """
 
+import json
 import logging
-import statistics
-import sys
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
-import budgetsweep as bs
+import pandas as pd
+from scipy import stats
+
 from budgetsweep.config.reading import read_config
-from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.sweep.driver import SweepRun
 from budgetsweep.sweep.planner import prepare_sweep
 from budgetsweep.sweep.search import run_search
 
 SPACE = Path(__file__).with_name("search.yaml")
+RESULTS = Path(__file__).parent / "ground_truth/scores/search.jsonl"
+VARIANTS = {
+    "guided": ["search.prune=false"],
+    "random": ["search.prune=false", "search.sampler=random"],
+    "pruned": [],
+    "pruned, with cost as an objective": ["search.max_cost=null"],
+}
 
 
-def searched(config: bs.Config, **changes: object) -> dict:
-    """One search's outcome, without a report."""
-    config = config.model_copy(update={"search": config.search.model_copy(update=changes)})
-    store, planner = prepare_sweep(config)
+def searched(settings: list[str]) -> dict[str, float]:
+    """One search's number of fits and its winner's scores, without a report."""
+    store, planner = prepare_sweep(read_config(SPACE, settings))
     with ExitStack() as stack:
-        run = SweepRun(store, planner, stack, publish=False, inline=False)
+        run = SweepRun(store, planner, stack, publish=False, inline=True)
         run_search(planner, run.scoring, run.train)
-    return planner.plan.searches[0]
+    [outcome] = planner.plan.searches
+    fits = sum(trial["seeds"] for trial in outcome["trials"])
+    return {"fits": fits, "dev": outcome["dev"], "holdout": outcome["holdout"]["estimate"]}
 
 
-def main(path: str | Path = SPACE) -> None:
+def main() -> None:
     logging.basicConfig(level=logging.WARNING)
-    config = read_config(path, ["training.precision=float32"])
-    metric = config.search.metric
-    sign, tolerance = -METRICS[metric].sign, config.analysis.tolerances[metric]
-    grid = searched(config, trials=10**6, batch=10**6, sampler="random")
-    size, losses = grid["configurations"], [sign * trial["dev"] for trial in grid["trials"]]
-    good = sum(loss <= min(losses) + tolerance for loss in losses)
-    print(f"{size} configurations; best dev {metric} {grid['dev']:.4f}; {good} within {tolerance}")
-    for sampler in ("guided", "random"):
-        needed, gaps = [], []
-        for seed in range(5):
-            trials = searched(config, trials=size // 4, sampler=sampler, seed=seed)["trials"]
-            behind = [sign * trial["dev"] - min(losses) for trial in trials]
-            needed.append(next((n for n, gap in enumerate(behind, 1) if gap <= tolerance), size))
-            gaps.append(min(behind))
+    lines = RESULTS.read_text().splitlines() if RESULTS.exists() else []
+    done = {(row["seed"], row["variant"]) for row in map(json.loads, lines)}
+    for seed, variant in product(range(10), VARIANTS):
+        if (seed, variant) not in done:
+            row = searched([*VARIANTS[variant], f"search.seed={seed}"])
+            with RESULTS.open("a") as file:
+                print(json.dumps({"seed": seed, "variant": variant} | row), file=file)
+    table = pd.read_json(RESULTS, lines=True)
+    print(table.groupby("variant")[["fits", "dev", "holdout"]].mean().round(4))
+    for score, rival in product(("dev", "holdout"), ("random", "pruned")):
+        by_seed = table.pivot_table(score, "seed", "variant")
+        gaps = by_seed[rival] - by_seed.guided
+        low, high = stats.ttest_1samp(gaps, 0).confidence_interval()
         print(
-            f"{sampler}: within tolerance after {needed} trials, median {statistics.median(needed)}"
-            f"; median gap after {size // 4} trials {statistics.median(gaps):.4f}",
-            flush=True,
+            f"{score}, {rival} less guided: {gaps.mean():+.4f} ({low:+.4f} to {high:+.4f}), "
+            f"at most {gaps.max():+.4f}; guided is ahead in {(gaps > 0).sum()} of {len(gaps)}"
         )
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -82,7 +82,7 @@ def simulate_the_crowd(folder):
     "page", [p for p in PAGES if blocks(p, "python") and p.stem != "guide"], ids=lambda p: p.name
 )
 def test_python_examples_run(page, readers_folder, capsys):
-    names = {} if page.name == "python.md" else {"bs": bs}  # that page shows its own imports
+    names = {} if page.stem in ("python", "extending") else {"bs": bs}  # those show their imports
     for statement in ast.parse("".join(blocks(page, "python"))).body:
         if "validate(" in (code := ast.unparse(statement)):
             simulate_the_crowd(Path("round2"))
@@ -162,18 +162,58 @@ def test_the_papers_study_has_its_30000_points():
     assert list(sizes) == [3, 5, 100, 10, 2]
 
 
-@pytest.mark.slow
-def test_the_custom_policy_example_runs(shared_ray, tiny_model, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", ["custom_policy.py", str(tiny_model)])
-    result = runpy.run_path(str(ROOT / "examples/custom_policy.py"))["result"]
-    costs = result.fits.groupby("policy").cost.mean()
-    assert 2 * 540 < costs["SettleDisputes()"] < 4 * 540
-    assert "label" in capsys.readouterr().out
-
-
 def test_help_loads_no_heavy_library():
     done = sweeps.command("--help", prefix=["env", "PYTHONPROFILEIMPORTTIME=1"])
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"numpy", "pandas", "pydantic", "torch", "ray", "mlflow"}
+
+
+@pytest.fixture
+def run_example(shared_ray, tiny_model, tmp_path, monkeypatch):
+    def run(name, *arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments), str(tiny_model)])
+        result = runpy.run_path(str(ROOT / "examples" / name))["result"]
+        assert result.complete, result.summary["failures"]
+        return result
+
+    return run
+
+
+@pytest.mark.slow
+def test_the_strategy_example_ends_in_a_table_and_a_figure(run_example, real_data, capsys):
+    result = run_example("custom_strategy.py", real_data / "large/md_agreement.jsonl.gz")
+    assert len((ROOT / "examples/custom_strategy.py").read_text().splitlines()) < 60
+    assert result.fits[result.fits.k == 5].groupby("strategy").brier.mean().nunique() == 4
+    header = r"budget & majority & distribution & dawid\_skene & TrustThoseWhoAgree() \\"
+    assert header in capsys.readouterr().out
+    assert Path("brier.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.slow
+def test_the_metric_example_searches_on_its_metric(run_example):
+    [search] = run_example("custom_metric.py").summary["search"]["studies"]
+    assert (
+        search["dev"]
+        >= max(trial["dev"] for trial in search["trials"] if not trial["pruned"]) - 0.01
+    )
+    assert search["metric"] == "expected_agreement" and 0.2 < search["holdout"]["estimate"] < 1
+
+
+@pytest.mark.slow
+def test_the_loss_example_trains_another_model(run_example):
+    assert run_example("custom_loss.py").fits.groupby("model").kl_nats.mean().nunique() == 2
+
+
+@pytest.mark.slow
+def test_the_lora_example_learns(run_example):
+    for fit in sweeps.stored_fits(run_example("lora.py").output).values():
+        assert np.abs(fit.held_logits[-1] - fit.held_logits[0]).max() > 1e-3
+
+
+@pytest.mark.slow
+def test_the_custom_policy_example_runs(run_example, capsys):
+    costs = run_example("custom_policy.py").fits.groupby("policy").cost.mean()
+    assert 2 * 540 < costs["SettleDisputes()"] < 4 * 540
+    assert "label" in capsys.readouterr().out

@@ -1,4 +1,4 @@
-"""A new metric or strategy needs one entry in one file, which is tried on a copy of the package."""
+"""A new built-in metric needs one entry in one file, which is tried on a copy of the package."""
 
 import json
 import os
@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 from sklearn.metrics import balanced_accuracy_score, mean_squared_error
-from sklearn.preprocessing import normalize
 
 from budgetsweep.data.splits import Role
 from tests import sweeps
@@ -38,11 +37,6 @@ NEW_METRICS = """
             higher_is_better=False,
             bounds=(0, 1),
         ),"""
-NEW_STRATEGY = """
-    "sharpened": Strategy(
-        "sharpened distributions",
-        lambda shares, majority: shares**2 / (shares**2).sum(axis=1, keepdims=True),
-    ),"""
 
 # Only the copy can open its own outputs, so it also saves the arrays that the scores came from.
 PROGRAM = """
@@ -51,7 +45,6 @@ import pickle
 from pathlib import Path
 
 import budgetsweep as bs
-from budgetsweep.config.schema import Sweep
 from budgetsweep.learners.fits import FitLogits
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.store.plan import Plan
@@ -61,7 +54,7 @@ from tests.campaign.vendor import cli
 
 assert Path(bs.__file__).is_relative_to(Path.cwd())
 settings = json.loads(Path("settings.json").read_text())
-saved = {"default strategies": Sweep(k=1).strategies}
+saved = {}
 
 decisions = []
 decide = Advisor.decide
@@ -97,8 +90,6 @@ for config in settings["sweeps"]:
             "roles": bought.roles[bought.held_rows],
             "counts": plan.datasets["pilot"].counts[bought.held_rows],
             "logits": FitLogits.from_bytes(outputs[point.key]).held_logits[-1],
-            "training counts": bought.counts[bought.train_rows],
-            "targets": bought.targets(point.strategy),
         })
 Path("saved.pickle").write_bytes(pickle.dumps(saved))
 """
@@ -116,20 +107,19 @@ def folder(tiny_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("extended")
     package = shutil.copytree(ROOT / "budgetsweep", folder / "budgetsweep")
     insert(package / "scoring/metrics.py", "    for metric in (", NEW_METRICS)
-    insert(package / "budgets/strategies.py", "\nSTRATEGIES = {", NEW_STRATEGY)
 
     # Items whose labels tie are left out, since scikit-learn needs one true class for each.
     table = pd.read_csv(vendor.pilot(vendor.items(450), folder / "pilot.csv"))
     table[table.filter(like="n_").max(axis=1) > 1].to_csv(folder / "pilot.csv", index=False)
     shared = {"data": "pilot.csv", "models": {"path": str(tiny_model), "head": "new"}}
     grid = shared | {
-        "sweep": {"k": 3, "items": [80, 160, "all"], "seeds": 2, "strategies": "sharpened"},
+        "sweep": {"k": 3, "items": [80, 160, "all"], "seeds": 2, "strategies": "distribution"},
         "costs": {"budgets": 2000},
         "analysis": {"metric": "squared_error", "tolerance": {"squared_error": 0}},
     }
     search = shared | {
-        "sweep": {"k": [1, 3], "seeds": 2, "strategies": "sharpened"},
-        "search": {"metric": "balanced_accuracy", "max_cost": 10_000},
+        "sweep": {"k": [1, 3], "seeds": 2, "strategies": "distribution"},
+        "search": {"metric": "balanced_accuracy", "max_cost": 10_000, "prune": False},
     }
     configs = [
         sweeps.settings(tiny_model, "grid", **grid),
@@ -218,12 +208,3 @@ def test_a_search_maximises_a_new_metric(folder, saved):
     assert study["dev"] == pytest.approx(max(on_dev.values()))
     assert study["holdout"]["estimate"] == pytest.approx(expected(study["best"]["k"], Role.HOLDOUT))
     assert "The search, on balanced accuracy" in (folder / "search/report.html").read_text()
-
-
-def test_a_new_strategy_is_trained_on_where_the_config_lists_it(folder, saved):
-    for fit in saved["grid"]:
-        expected = normalize(fit["training counts"].astype(float) ** 2, norm="l1")
-        np.testing.assert_allclose(fit["targets"], expected, rtol=1e-6)
-    assert set(pd.read_csv(folder / "grid/results.csv").strategy) == {"sharpened"}
-    assert "sharpened distributions" in (folder / "grid/report.html").read_text()
-    assert saved["default strategies"] == ["majority", "distribution"]

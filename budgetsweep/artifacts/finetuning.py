@@ -76,7 +76,7 @@ def fine_tune(
     with ExitStack() as stack:
         runner = FitRunner(config, store, stack)
         precision = runner.session.choose_precision()
-        learner = dataset_model.learner(recipe.layers, config.training.max_length, precision)
+        learner = dataset_model.learner(recipe.layers, config.training.longest_length, precision)
         fits = [
             replace(fit, epoch_size=fit.required_purchase.epoch_size)
             for fit in plan_fits(learner, recipe)

@@ -12,6 +12,7 @@ from budgetsweep.budgets import round_selection
 from budgetsweep.budgets.prices import Prices
 from budgetsweep.budgets.worth import estimate_noise_share
 from budgetsweep.errors import InputError
+from budgetsweep.own_code import name_with_settings
 
 MAX_REQUESTED_LABELS = 2**31
 """A request for more labels than this on one item counts as a request for this many."""
@@ -119,12 +120,7 @@ class Policy(ABC):
 
         Only attributes that are numbers or strings are shown, as in "UntilLead(lead=3, cap=15)".
         """
-        settings = ", ".join(
-            f"{key}={value!r}"
-            for key, value in vars(self).items()
-            if not key.startswith("_") and isinstance(value, int | float | str)
-        )
-        return f"{type(self).__name__}({settings})"
+        return name_with_settings(self)
 
 
 def _require_positive_integers(policy: Policy, *attributes: str) -> None:

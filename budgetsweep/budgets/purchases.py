@@ -1,12 +1,19 @@
 """This module works out which labels one budget buys under one seed, and the targets they give."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from budgetsweep.budgets.policies import Policy, Uneven, Uniform, WithMachine
-from budgetsweep.budgets.queues import LabelQueues, SamplingUnit, shuffle_labels, tally_first_labels
+from budgetsweep.budgets.queues import (
+    LabelQueues,
+    SamplingUnit,
+    attribute_labels,
+    keep_first_labels,
+    shuffle_labels,
+    tally_first_labels,
+)
 from budgetsweep.budgets.simulation import (
     ReplayModels,
     check_reachable,
@@ -14,7 +21,12 @@ from budgetsweep.budgets.simulation import (
     majority_labels,
     replay_policy,
 )
-from budgetsweep.budgets.strategies import STRATEGIES
+from budgetsweep.budgets.strategies import (
+    Strategy,
+    TrainingLabels,
+    checked_targets,
+    targets_from_shares,
+)
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Role, Split, subsample_roles
 from budgetsweep.errors import InputError
@@ -41,6 +53,8 @@ class Purchase:
         tags: For a multi-label task, a purchase for each tag, all from the same responses.
         pool_targets: The corrected machine labels of further items, which follow the pilot's, as
             items × classes, or None. An item with zeros is not trained on.
+        strategy_targets: By a strategy's name, its targets for the training items that have a
+            person's label. `Buyer.apply_strategy` adds them, and they are not in the digest.
     """
 
     counts: np.ndarray
@@ -50,6 +64,7 @@ class Purchase:
     machine_targets: np.ndarray | None = None
     tags: tuple["Purchase", ...] = ()
     pool_targets: np.ndarray | None = None
+    strategy_targets: dict[str, np.ndarray] = field(default_factory=dict, init=False)
 
     @cached_property
     def digest(self) -> str:
@@ -109,8 +124,9 @@ class Purchase:
         """Compute the distributions that a model is trained on.
 
         Args:
-            strategy: The key in `STRATEGIES` of the rule that turns labels into targets: "majority"
-                for a one-hot row, or "distribution" for the labels' shares.
+            strategy: The name of the rule that turns labels into targets: "majority",
+                "distribution" or a key of `strategy_targets`. Under those, machine targets stay as
+                they are.
 
         Returns:
             The training items that have a person's or a machine's label (`train_rows`), and then
@@ -124,7 +140,11 @@ class Purchase:
         if self.pool_targets is not None:
             pool = self.pool_targets[self.pool_rows - len(self.roles)]
             counts, gold = np.vstack([counts, pool]), np.append(gold, pool.argmax(axis=1))
-        return STRATEGIES[strategy].targets(counts, gold).astype(np.float32)
+        if strategy not in self.strategy_targets:
+            return targets_from_shares(strategy, counts, gold).astype(np.float32)
+        targets = targets_from_shares("distribution", counts, gold).astype(np.float32)
+        targets[np.flatnonzero(self.is_labelled[rows])] = self.strategy_targets[strategy]
+        return targets
 
     @cached_property
     def label_statistics(self) -> dict[str, float]:
@@ -208,7 +228,7 @@ class Buyer:
         check_reachable(data, policy)
         if not isinstance(policy, Uniform | Uneven) or isinstance(policy, WithMachine):
             data.refuse_tags(policy.name)
-        salt = "" if self._nested else policy.name
+        salt = self._salt(policy)
         if seed not in self._queues_by_seed or not self._nested:
             self._queues_by_seed[seed] = shuffle_labels(data, seed, self._sample, salt)
         queues = self._queues_by_seed[seed]
@@ -244,6 +264,42 @@ class Buyer:
             tallies = tally_first_labels(data, counts[:, 0], seed, salt)
             return replace(purchase, tags=self._tag_purchases(purchase, tallies, seed))
         return purchase
+
+    def apply_strategy(
+        self, strategy: Strategy, purchase: Purchase, policy: Policy, seed: int
+    ) -> None:
+        """Add a strategy's targets to a purchase's `strategy_targets`, unless it has them.
+
+        The strategy sees only the training items' bought labels. Each tag is a task of its own.
+
+        Args:
+            strategy: The rule that turns labels into targets.
+            purchase: What `buy` returned, which is changed in place.
+            policy: The policy that bought it.
+            seed: The seed that it was bought with.
+
+        Raises:
+            InputError: If the strategy cannot work on this data, or its targets are malformed.
+        """
+        parts = purchase.tags or (purchase,)
+        if strategy.name in parts[0].strategy_targets:
+            return
+        rows = np.flatnonzero((purchase.roles == Role.TRAIN) & purchase.is_labelled)
+        salt = self._salt(policy)
+        if purchase.tags:
+            bought = keep_first_labels(self.data, purchase.counts[:, 0], seed, salt).take(rows)
+            tasks = [bought.tag(number) for number in range(len(parts))]
+        else:
+            tasks = [
+                attribute_labels(self.data, purchase.counts, seed, self._sample, salt).take(rows)
+            ]
+        for part, task in zip(parts, tasks, strict=True):
+            view = TrainingLabels.of(task, part.gold[rows], seed)
+            part.strategy_targets[strategy.name] = checked_targets(strategy, view)
+
+    def _salt(self, policy: Policy) -> str:
+        """Return what gives a policy an order of labels of its own, or "" if orders are nested."""
+        return "" if self._nested else policy.name
 
     def _tag_purchases(
         self, purchase: Purchase, tallies: np.ndarray, seed: int

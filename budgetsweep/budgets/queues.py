@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.data.labels import LabelTable
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import hash_names, mix_hashes
 
@@ -102,6 +103,40 @@ def keep_first_labels(
     return data.with_human_labels(replace(first_labels, original_answers=None))
 
 
+def attribute_labels(
+    data: Annotations, counts: np.ndarray, seed: int, sample: SamplingUnit = "items", salt: str = ""
+) -> Annotations:
+    """Say whose labels a replay has bought, given how many of each class it got for each item.
+
+    Of the people who gave an item the same class, those who come first in a random order count. So
+    the people behind fewer labels are among those behind more.
+
+    Args:
+        data: The labelled items, with one class each.
+        counts: The labels that were bought, items × classes.
+        seed: The seed of the order.
+        sample: With "annotators", it is the order in which `shuffle_labels` takes them.
+        salt: Another salt gives an unrelated order under the same seed.
+
+    Returns:
+        A copy of the data with only those of people's labels.
+    """
+    labels = data.labels.by_people
+    if sample == "annotators":
+        labels = labels.select(_first_label_of_each_person(labels))
+    labels = labels.select(np.repeat(np.arange(len(labels)), labels.count))
+    labels = replace(labels, count=np.ones_like(labels.count), original_answers=None)
+    name_hashes = hash_names([*(person.name for person in labels.annotators), ""])[labels.annotator]
+    cell = labels.item.astype(np.int64) * counts.shape[1] + labels.answers[:, 0]
+    if sample == "annotators":
+        sort_key = mix_hashes(name_hashes, "annotators", seed, salt)
+    else:
+        sort_key = mix_hashes(data.id_hashes[labels.item], "people", seed, salt, name_hashes)
+    order = np.lexsort((sort_key, cell))
+    rank = _positions_within_runs(np.bincount(cell))
+    return data.with_human_labels(labels.select(order[rank < counts.ravel()[cell[order]]]))
+
+
 def shuffle_labels(
     data: Annotations, seed: int, sample: SamplingUnit = "items", salt: str = ""
 ) -> LabelQueues:
@@ -170,8 +205,7 @@ def _shuffle_annotators(data: Annotations, seed: int, salt: str) -> LabelQueues:
             "does not say. Name the column with data.annotator, or use sample: items."
         )
     people, person = np.unique(labels.annotator, return_inverse=True)
-    # Someone who labelled an item twice has one turn, with the first of those labels.
-    _, rows = np.unique(labels.item.astype(np.int64) * len(people) + person, return_index=True)
+    rows = _first_label_of_each_person(labels)
     overlap = len(rows) / (len(data) * len(people))
     if overlap < MIN_OVERLAP:
         raise InputError(
@@ -188,6 +222,12 @@ def _shuffle_annotators(data: Annotations, seed: int, salt: str) -> LabelQueues:
         depth=np.full(len(data), len(people)),
         classes=len(data.classes),
     )
+
+
+def _first_label_of_each_person(labels: LabelTable) -> np.ndarray:
+    """Return the rows that count where annotators take turns: a person's first on each item."""
+    pairs = labels.item.astype(np.int64) * len(labels.annotators) + labels.annotator
+    return np.unique(pairs, return_index=True)[1]
 
 
 def _positions_within_runs(sizes: np.ndarray) -> np.ndarray:

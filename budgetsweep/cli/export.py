@@ -1,5 +1,6 @@
 """`budgetsweep export` trains and saves the model of a campaign or a sweep."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -29,6 +30,9 @@ from budgetsweep.errors import InputError
 @option("--pool", "FILE", str, "Also train on these items' corrected machine labels.")
 @flag("--accept", "Use that pool even if its texts are unlike the pilot's.")
 @flag("--onnx", "Also write model.onnx, and check it against the model.")
+@flag(
+    "--mlflow", "Also log the model to the sweep's MLflow, or a campaign's to MLFLOW_TRACKING_URI."
+)
 @device_option
 @flag("--force", "Replace an earlier export in that folder.")
 def export(target: str, output: str, **options: Any) -> None:
@@ -40,11 +44,15 @@ def export(target: str, output: str, **options: Any) -> None:
     from budgetsweep.campaign.campaign import Campaign
     from budgetsweep.campaign.folder import holds_order
     from budgetsweep.orders.request import MODEL_LIMITS
+    from budgetsweep.tracking.models import log_model, require_address
 
     if holds_order(target):
         if options.pop("dataset"):
             raise InputError("A campaign has one dataset, so leave out --dataset.")
+        uri = require_address() if options.pop("mlflow") else None
         exported = Campaign(target).export(output, **options)
+        if uri:
+            exported = replace(exported, model_uri=log_model(exported.folder, uri))
     else:
         from budgetsweep.sweep.control import SweepHandle
 
@@ -63,3 +71,5 @@ def export(target: str, output: str, **options: Any) -> None:
     for sentence in exported.sentences:
         print_paragraph(sentence)
     print_line(f"Model: {exported.folder}")
+    if exported.model_uri:
+        print_line(f"In MLflow: {exported.model_uri}")

@@ -52,8 +52,8 @@ def print_sweep_result(result: "Result") -> None:
 def _print_study(result: "Result", study: dict[str, Any]) -> None:
     """Print the orders or answers, the tables and the warnings for one model on one dataset.
 
-    An order says what to buy with a budget. The answers, which compare the budgets that were tried,
-    are printed only if there is no order.
+    An order says what to buy with a budget. Without one, the answer to the config's own question
+    is printed, and the report has those on other metrics.
 
     Args:
         result: The analysed sweep, which has the orders and the fits.
@@ -72,7 +72,7 @@ def _print_study(result: "Result", study: dict[str, Any]) -> None:
         print_order(Advice.from_json(order))
     # Beside an order, answers that price a total from scratch would read as rival orders.
     if not orders:
-        for answer in study["answers"]:
+        for answer in study["answers"][:1]:
             print_paragraph(f"{answer['question']}: {answer['sentence']}")
             for note in answer["notes"]:
                 print_paragraph(note, "  - ")
@@ -109,10 +109,12 @@ def _print_scores_by_budget(result: "Result", dataset: str, model: str) -> None:
     axes = ["strategy", "policy"]
     if fits.subset.nunique() > 1:
         axes.append("subset")
-    if fits.groupby([*axes, "seed"]).size().max() > 1:
+    if "search" in result.summary or fits.groupby([*axes, "seed"]).size().max() > 1:
         axes.append("recipe")
     costs = fits.groupby(axes).cost.mean()
-    means = mean_over_seeds(fits, axes, list(_METRIC_HEADINGS)).join(costs).reset_index()
+    own_metrics = result.summary["settings"].get("analysis", {}).get("metrics", ())
+    headings = _METRIC_HEADINGS | {metric["name"]: metric["name"] for metric in own_metrics}
+    means = mean_over_seeds(fits, axes, list(headings)).join(costs).reset_index()
     means = means.sort_values(["strategy", "cost"], kind="stable")
     if len(means) > _MAX_TABLE_ROWS:
         print_line(f"The {len(means):,} budgets and recipes are in the report and in results.csv.")
@@ -120,9 +122,9 @@ def _print_scores_by_budget(result: "Result", dataset: str, model: str) -> None:
         rows = []
         for _, mean in means.iterrows():
             names = [mean[axis] for axis in axes]
-            scores = [f"{mean[metric]:.3f}" for metric in _METRIC_HEADINGS]
+            scores = [f"{mean[metric]:.3f}" for metric in headings]
             rows.append([*names, f"{mean.cost:,.0f}", *scores])
-        print_table([*axes, "cost", *_METRIC_HEADINGS.values()], rows)
+        print_table([*axes, "cost", *headings.values()], rows)
         print_paragraph(
             'Means over seeds, against all of the pilot\'s labels. "acc. at k" is '
             "against the budget's own, which get cleaner with k. KL is in nats, lower is better."

@@ -10,34 +10,47 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     Field,
+    PrivateAttr,
     ValidationError,
+    ValidationInfo,
+    field_serializer,
     field_validator,
     model_validator,
 )
 
 from budgetsweep.budgets.prices import Prices
-from budgetsweep.budgets.strategies import DEFAULT_STRATEGIES
+from budgetsweep.budgets.strategies import FROM_SHARES
+from budgetsweep.config.mistakes import as_input_error
 from budgetsweep.config.values import (
     MAX_AXIS_VALUES,
     Amount,
+    Axis,
     Count,
+    CustomLearner,
+    CustomMetric,
     DataEntry,
     Distinct,
     Items,
     Layers,
-    MetricName,
     PathText,
     Policies,
     Positive,
+    Range,
     Ranges,
+    Sampler,
     Share,
-    StrategyName,
+    Storage,
+    Strategies,
+    axis_of,
     expand_ranges,
+    serialize_axis,
 )
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.texts import partial_input_fields
-from budgetsweep.errors import InputError
+from budgetsweep.errors import did_you_mean
+from budgetsweep.learners.custom import Learner
 from budgetsweep.redaction import redact
+from budgetsweep.scoring.metric_types import FitMetric
 from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.settings import NotBool, OneOrMany, Section
 
@@ -58,12 +71,20 @@ class ModelSource(Section):
     """The data's classes in the order of the model's outputs, or `new` to train a fresh head. By default they are matched by name."""
     layer: Count | None = None
     """With `training.start: probe`, the layer that the encoder ends with. The default is the one whose probe does best, or what this output first used."""
+    learner: CustomLearner = None
+    """In Python, your own [model or loss](extending.md#a-model-or-a-loss), which then names the path. It may also stand alone in `models`."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_shorthand(cls, value: Any) -> Any:
-        """Take a bare name or path as a mapping with just that `path`."""
-        return {"path": str(value)} if isinstance(value, str | Path) else value
+        """Take a bare name, path or learner as a mapping with just that."""
+        if isinstance(value, str | Path):
+            return {"path": str(value)}
+        if isinstance(value, Learner | type):
+            value = {"learner": value}
+        if isinstance(value, dict) and "learner" in value:
+            return {"path": str(getattr(value["learner"], "model", None) or "")} | value
+        return value
 
 
 class Sweep(Section):
@@ -81,8 +102,8 @@ class Sweep(Section):
         range(10)
     )
     """A number of seeds, or a list of them. Ten seeds test every item once."""
-    strategies: Annotated[list[StrategyName], OneOrMany, Distinct] = list(DEFAULT_STRATEGIES)
-    """Train on each item's majority label, on its label distribution, or both."""
+    strategies: Strategies = list(FROM_SHARES)
+    """What to train on: each item's `majority` label, its label `distribution`, what [`dawid_skene` or `mace`](methods.md#strategies) infers from the annotators, or in Python your own."""
     nested: bool = True
     """Whether D_k lies inside D_(k+1). With `false`, labels are reshuffled for every k."""
     sample: Literal["items", "annotators"] = "items"
@@ -116,29 +137,46 @@ class Sweep(Section):
 class Recipes(Section):
     """Hyperparameters. A list is an axis of the sweep."""
 
-    layers: Annotated[list[Layers], OneOrMany, Distinct] = ["all"]
+    layers: Annotated[list[Any] | Range, axis_of(Layers), Axis] = ["all"]
     """How many of the top layers to train: `all`, a number, or 0 for the head alone."""
-    learning_rate: Annotated[list[Positive], OneOrMany, Distinct] = [5e-5]
-    """AdamW's peak rate, which decays linearly to zero."""
-    batch_size: Annotated[list[Count], OneOrMany, Distinct] = [32]
+    learning_rate: Annotated[list[float] | Range, axis_of(Positive), Axis] = [5e-5]
+    """AdamW's peak rate."""
+    batch_size: Annotated[list[int] | Range, axis_of(Count), Axis] = [32]
     """Items per optimizer step."""
-    epochs: Annotated[list[Annotated[int, Field(ge=0), NotBool]], OneOrMany, Distinct] = [3]
+    epochs: Annotated[list[int] | Range, axis_of(Annotated[int, Field(ge=0), NotBool]), Axis] = [3]
     """Passes over the training items. Data maps need at least two, and 0 is the probe alone."""
-    weight_decay: Annotated[list[Amount], OneOrMany, Distinct] = [0.0]
+    weight_decay: Annotated[list[float] | Range, axis_of(Amount), Axis] = [0.0]
     """AdamW's decay. Biases and normalisation weights are exempt."""
-    warmup_ratio: Annotated[list[Share], OneOrMany, Distinct] = [0.0]
+    warmup_ratio: Annotated[list[float] | Range, axis_of(Share), Axis] = [0.0]
     """The share of steps over which the rate rises from zero."""
-    label_smoothing: Annotated[list[Share], OneOrMany, Distinct] = [0.0]
+    label_smoothing: Annotated[list[float] | Range, axis_of(Share), Axis] = [0.0]
     """The share of each target that is spread evenly over the classes."""
+    dropout: Annotated[list[float | None] | Range, axis_of(Share | None), Axis] = [None]
+    """The dropout rate in the trained layers. The default is the model's own, or from a probe none."""
+    schedule: Annotated[list[Literal["linear", "cosine", "constant"]], OneOrMany, Distinct] = [
+        "linear"
+    ]
+    """How the rate goes on after the warm-up: `linear` or `cosine` down to zero, or `constant`."""
+    max_length: Annotated[list[int] | Range, axis_of(Annotated[int, Field(ge=8)])] = [256]
+    """Tokens kept per text or pair. Texts that are cut are counted in the report."""
+
+    @field_serializer("max_length")
+    def _serialize_max_length(self, axis: list[int] | Range) -> Any:
+        """Write a single limit as a number, which is how outputs store it."""
+        return axis[0] if isinstance(axis, list) and len(axis) == 1 else serialize_axis(axis)
+
+    @property
+    def longest_length(self) -> int:
+        """The largest value under `max_length`."""
+        axis = self.max_length
+        return int(axis.high) if isinstance(axis, Range) else max(axis)
 
 
 class Training(Recipes):
-    """Hyperparameters, of which a list is an axis, and how fits are computed."""
+    """Hyperparameters, and how fits are computed. A list is an axis, and under a `search` so is a range such as `{low: 1e-5, high: 1e-3, log: true}`."""
 
     start: Literal["probe", "checkpoint"] | None = None
     """`probe` puts a probe's weights in the head before training. `checkpoint` keeps the model's own pooling and head, as the paper does, and is the default where that head has the data's classes or `base` trains one. An output keeps what it first used."""
-    max_length: Annotated[int, Field(ge=8)] = 256
-    """Tokens kept per text or pair. Texts that are cut are counted in the report."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` keeps what the output already uses; for a new one, bfloat16 on a GPU that has it, or on this machine's CPU if that has it and Ray is `local`. Otherwise float32."""
     micro_batch: Count | None = None
@@ -236,8 +274,10 @@ class Costs(Section):
 class Analysis(Section):
     """How stored fits are explained. Only `null_model` can cause training."""
 
-    metric: MetricName = "accuracy"
-    """What an order is to improve, unless there is a focus."""
+    metrics: Annotated[list[CustomMetric], OneOrMany] = []
+    """In Python, [your own metrics](extending.md#a-metric), beside the built-in ones."""
+    metric: str = "accuracy"
+    """What the report's answer is about, and what an order is to improve unless there is a focus."""
     focus: str | None = None
     """A class that matters most. Orders are then about its average precision."""
     probe: str | None = "auto"
@@ -248,7 +288,7 @@ class Analysis(Section):
     """Variability above this percentile, taken at the smallest k, makes an item ambiguous."""
     easy_confidence: Annotated[float, Field(gt=0, lt=1)] = 0.5
     """Other items are easy from this confidence up, and hard below it."""
-    tolerance: dict[MetricName, Amount] = {}
+    tolerance: dict[str, Amount] = {}
     """Metric → the difference not worth paying for. Defaults: 0.02 for KL, 0.002 for RPS, 0.01 for the rest."""
 
     @property
@@ -262,24 +302,69 @@ class Analysis(Section):
 
         It is the value under `tolerance`, or else the metric's default.
         """
-        return {key: metric.tolerance for key, metric in FIT_METRICS.items()} | self.tolerance
+        return {key: metric.tolerance for key, metric in self.definitions.items()} | self.tolerance
+
+    @property
+    def definitions(self) -> dict[str, FitMetric]:
+        """All metrics that fits are scored on, by key, with the user's own last."""
+        return FIT_METRICS | {metric.name: metric.definition for metric in self.metrics}
+
+    def check_metric_name(self, name: str) -> str:
+        """Check that fits are scored on a metric.
+
+        Args:
+            name: The metric's key.
+
+        Returns:
+            The key.
+
+        Raises:
+            ValueError: If they are not.
+        """
+        keys = self.definitions
+        if name not in keys:
+            raise ValueError(f"should be one of {', '.join(keys)}.{did_you_mean(name, keys)}")
+        return name
+
+    @field_validator("metrics")
+    @classmethod
+    def _refuse_repeated_names(cls, metrics: list[Any]) -> list[Any]:
+        """Return the user's metrics, or raise `ValueError` if one has another metric's name."""
+        names = [*FIT_METRICS, *(metric.name for metric in metrics)]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f'has a second metric called {repeated[0]}. Give it a name="…"')
+        return metrics
+
+    @field_validator("metric", "tolerance")
+    @classmethod
+    def _check_metric_names(cls, value: Any, info: ValidationInfo) -> Any:
+        """Return a metric's key, or a mapping from such keys, if fits are scored on each."""
+        if "metrics" in info.data:  # Otherwise those have an error of their own.
+            known = cls.model_construct(metrics=info.data["metrics"])
+            for name in value if isinstance(value, dict) else [value]:
+                known.check_metric_name(name)
+        return value
 
 
 class Search(Section):
     """Search the sweep's axes with Optuna instead of running their grid."""
 
     trials: Count = 30
-    """How many different configurations to try for each dataset and model, each with every seed."""
-    metric: MetricName = "kl_nats_calibrated"
+    """How many different configurations to try for each dataset and model."""
+    metric: str = "kl_nats_calibrated"
     """What to optimise, on dev items against the reference."""
     max_cost: Positive | None = None
     """Find the best quality at up to this cost. Without it, find the Pareto front of cost and quality."""
+    prune: bool = True
+    """Give up on a trial that is clearly behind after its first seeds. Otherwise each gets every seed."""
     batch: Count = 5
-    """Configurations suggested at a time. Raise it if batch × seeds leaves workers idle."""
-    sampler: Literal["guided", "random"] = "guided"
-    """Optuna's model-based sampler, or random search to compare it with."""
+    """Configurations suggested at a time. Raise it if workers are idle."""
+    sampler: Sampler = "guided"
+    """`guided` for Optuna's TPE, `random` to compare it with, or in Python any of Optuna's samplers."""
+    storage: Storage = None
+    """A database's address, or in Python any of Optuna's storages, that gets the study too."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    """The sampler's seed."""
+    """The seed of `guided` and `random`."""
     holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.15
     """The share of items set aside, on which only the winner is scored."""
 
@@ -364,7 +449,15 @@ class Tracking(Section):
     experiment: str | None = None
     """The experiment's name. The default is the sweep's."""
     texts: bool = False
-    """Leave the items' texts in the report that goes to a server or database outside the output."""
+    """Leave the items' texts in the report and the tables that go to a server or database outside the output."""
+    tags: dict[str, str] = {}
+    """Tags for every run, such as `{paper: emnlp}`."""
+
+
+class StoredSearch(Search):
+    """A search's settings as an output keeps them, with names in place of Optuna's objects."""
+
+    sampler: str = "guided"
 
 
 class Reporting(Section):
@@ -374,7 +467,7 @@ class Reporting(Section):
     select: Select
     costs: Costs
     analysis: Analysis
-    search: Search | None
+    search: StoredSearch | None
     artifacts: Artifacts | None
     tracking: Tracking
 
@@ -384,8 +477,8 @@ class Config(Section):
 
     Args:
         **keys: The top-level keys of a config file, with a dict for each section. docs/config.md
-            lists them. Here `data` also takes DataFrames and `Annotations`, and `sweep.policies`
-            takes your own policies.
+            lists them. Here `data` also takes DataFrames and `Annotations`, and your own
+            policies, strategies, metrics and learners go where the built-in ones do.
 
     Raises:
         InputError: If a key is unknown or missing, or its value is not valid.
@@ -421,12 +514,14 @@ class Config(Section):
     cluster: Cluster = Cluster()
     tracking: Tracking = Tracking()
 
+    _folder: Path | None = PrivateAttr(default=None)
+
     def __init__(self, /, **keys: Any) -> None:
         """Validate the keys, and raise any mistake as `InputError`."""
         try:
             super().__init__(**keys)
         except ValidationError as error:
-            raise InputError(str(error)) from None
+            raise as_input_error(error, Config, "Config", {}) from None
 
     # Parsing does not go through __init__, so that a file's errors keep their places.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
@@ -447,14 +542,47 @@ class Config(Section):
             return None
         return value
 
+    @model_validator(mode="after")
+    def _check_across_sections(self) -> "Config":
+        """Return the config, or raise `ValueError` if one section needs what another lacks."""
+        analysis = self.analysis
+        if any(metric.function is None for metric in analysis.metrics):
+            raise ValueError("analysis.metrics takes your own, in Python: bs.Metric(function)")
+        if self.costs.budgets and analysis.metric not in FIT_METRICS:
+            raise ValueError(
+                f"Orders cannot be forecast for {analysis.metric}. Remove costs.budgets, or give "
+                "analysis.metric a built-in one"
+            )
+        if self.search:
+            try:
+                analysis.check_metric_name(self.search.metric)
+            except ValueError as error:
+                raise ValueError(f"search.metric {error}") from None
+            return self
+        for training in (self.training, *(override.training for override in self.overrides)):
+            for name, axis in training:
+                if isinstance(axis, Range):
+                    raise ValueError(
+                        f"training.{name} is a range, which only a search can draw from. Add a "
+                        "search section, as in search: {trials: 30}, or list some values"
+                    )
+        return self
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start: at the config file's folder, or the working directory."""
+        return self._folder or Path.cwd()
+
     def reporting(self) -> Reporting:
-        """Return a copy of the sections that a report depends on, without credentials.
+        """Return a copy of the sections that a report depends on, without credentials or code.
 
         They are `name`, `select`, `costs`, `analysis`, `search`, `artifacts` and `tracking`.
         """
         sections = self.model_dump(mode="json", include=set(Reporting.model_fields))
         if self.tracking.uri:
             sections["tracking"]["uri"] = redact(self.tracking.uri)
+        if self.search:
+            sections["search"]["storage"] = None
         return Reporting(**sections)
 
     @property

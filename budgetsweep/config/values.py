@@ -4,29 +4,93 @@ import dataclasses
 import re
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    ConfigDict,
     Field,
     InstanceOf,
     PlainSerializer,
+    PlainValidator,
     TypeAdapter,
     ValidationError,
 )
 
 from budgetsweep.budgets.policies import BUILT_IN_POLICIES, Policy
-from budgetsweep.budgets.strategies import STRATEGIES
+from budgetsweep.budgets.strategies import BUILT_IN_STRATEGIES, Strategy
 from budgetsweep.errors import did_you_mean
+from budgetsweep.learners.custom import Learner, PackedLearner
 from budgetsweep.readers.source import DataSource
-from budgetsweep.scoring.metrics import FIT_METRICS
-from budgetsweep.settings import NotBool, as_list
+from budgetsweep.redaction import redact
+from budgetsweep.scoring.custom import Metric
+from budgetsweep.settings import NotBool, OneOrMany, as_list
 
 MAX_AXIS_VALUES = 10_000
 """The most values that a range, or a number of seeds, may stand for."""
 
 _RANGE = re.compile(r"\s*(\d+)\s*\.\.\s*(\d+)\s*")
+
+
+@dataclasses.dataclass(frozen=True)
+class Range:
+    """A range is an interval from which a search draws a hyperparameter.
+
+    Attributes:
+        low: The lowest value. If it is an int, only whole numbers are drawn.
+        high: The highest value.
+        log: Whether values are spread evenly on a logarithmic scale.
+    """
+
+    low: float
+    high: float
+    log: bool = False
+
+
+def axis_of(value_type: Any) -> PlainValidator:
+    """Build the validator for a hyperparameter that takes one value, a list or a range.
+
+    Args:
+        value_type: The type of one value, with its bounds.
+
+    Returns:
+        A validator that gives a list without repeats, or for a mapping a `Range`.
+    """
+    listed: TypeAdapter[list[Any]] = TypeAdapter(
+        Annotated[list[value_type], OneOrMany], config=ConfigDict(allow_inf_nan=False)
+    )
+
+    def parse(value: Any) -> list[Any] | Range:
+        """Return the list or the range, or raise `ValueError`."""
+        keys = vars(value) if isinstance(value, Range) else value
+        if not isinstance(keys, dict):
+            return _drop_duplicates(listed.validate_python(value))
+        if not {"low", "high"} <= keys.keys() <= {"low", "high", "log"}:
+            raise ValueError(
+                "as a range takes low, high and log, as in {low: 1, high: 8, log: true}"
+            )
+        low, high = listed.validate_python([keys["low"], keys["high"]])
+        is_log = TypeAdapter(bool).validate_python(keys.get("log", False))
+        if not (isinstance(low, int | float) and isinstance(high, int | float) and low < high):
+            raise ValueError("as a range needs two numbers, with low below high")
+        if is_log and low <= 0:
+            raise ValueError("as a logarithmic range needs a low above 0")
+        return Range(low, high, is_log)
+
+    return PlainValidator(parse)
+
+
+def serialize_axis(axis: list[Any] | Range) -> Any:
+    """Turn a hyperparameter's list or range into a value for JSON.
+
+    Args:
+        axis: The list or the range.
+
+    Returns:
+        What a config file would have.
+    """
+    return vars(axis) if isinstance(axis, Range) else axis
 
 
 def _drop_duplicates(values: list[Any]) -> list[Any]:
@@ -117,6 +181,7 @@ def _expand_policy(entry: Any) -> list[Policy]:
     """
     if isinstance(entry, Policy):
         return [entry]
+    _refuse_class(entry)
     if not isinstance(entry, dict) or len(entry) != 1:
         raise ValueError("should name one policy, as in {until_lead: {lead: 3, cap: 15}}")
     [(name, settings)] = entry.items()
@@ -168,11 +233,99 @@ def _serialize_policy(policy: Policy) -> Any:
     return policy.name
 
 
-def _check_metric_name(name: str) -> str:
-    """Return the name if it is a metric that fits are scored on, or raise `ValueError`."""
-    if name not in FIT_METRICS:
-        raise ValueError(f"should be one of {', '.join(FIT_METRICS)}")
-    return name
+def _refuse_class(entry: Any) -> None:
+    """Raise `ValueError` if a config was given a class, where it takes an object of that class."""
+    if isinstance(entry, type):
+        raise ValueError(f"takes an object and not its class: write {entry.__name__}()")
+
+
+def strategy_name(strategy: str | Strategy) -> str:
+    """Name an entry of `sweep.strategies`.
+
+    Args:
+        strategy: A built-in strategy's name, or the user's own.
+
+    Returns:
+        What results call it.
+    """
+    return strategy if isinstance(strategy, str) else strategy.name
+
+
+def _parse_strategies(entries: Any) -> list[str | Strategy]:
+    """Check the value of `sweep.strategies`, and return its entries without repeats.
+
+    Raises:
+        ValueError: If an entry is no strategy, or two different ones have the same name.
+    """
+    by_name: dict[str, str | Strategy] = {}
+    for entry in as_list(entries):
+        _refuse_class(entry)
+        if isinstance(entry, str):
+            entry = re.sub("[-–]", "_", entry.lower())
+        if not isinstance(entry, Strategy) and entry not in list(BUILT_IN_STRATEGIES):
+            raise ValueError(
+                f"should be {', '.join(BUILT_IN_STRATEGIES)}, or in Python a bs.Strategy."
+                f"{did_you_mean(str(entry), BUILT_IN_STRATEGIES)}"
+            )
+        name = strategy_name(entry)
+        is_taken = isinstance(entry, Strategy) and name in BUILT_IN_STRATEGIES
+        if is_taken or by_name.setdefault(name, entry) != entry:
+            raise ValueError(f"has two that are called {name}. Give yours a `name` of its own")
+    if not by_name:
+        raise ValueError("should not be empty")
+    return list(by_name.values())
+
+
+def _parse_metric(entry: Any) -> Metric:
+    """Return an entry of `analysis.metrics`, or rebuild one that an output has stored.
+
+    Raises:
+        ValueError: If it is neither.
+    """
+    if isinstance(entry, dict) and entry.keys() == {"name", "lower_is_better", "tolerance"}:
+        return Metric(None, **entry)
+    if not isinstance(entry, Metric):
+        raise ValueError(
+            "takes your own, in Python: bs.Metric(function). The built-in ones are always computed"
+        )
+    return entry
+
+
+def _serialize_metric(metric: Metric) -> dict[str, Any]:
+    """Turn one of the user's metrics into a value for JSON, without its function."""
+    return {name: value for name, value in vars(metric).items() if name != "function"}
+
+
+def _parse_learner(entry: Any) -> Any:
+    """Return the user's learner or None, or raise `ValueError` for anything else."""
+    _refuse_class(entry)
+    if not isinstance(entry, Learner | PackedLearner | None):
+        raise ValueError("should be a bs.Learner, in Python")
+    return entry
+
+
+def _parse_sampler(entry: Any) -> Any:
+    """Return "guided", "random" or one of Optuna's samplers, or raise `ValueError`."""
+    _refuse_class(entry)
+    if entry not in ("guided", "random") and not hasattr(entry, "sample_independent"):
+        raise ValueError("should be guided, random, or in Python one of Optuna's samplers")
+    return entry
+
+
+def _parse_storage(entry: Any) -> Any:
+    """Return None, a database's address or one of Optuna's storages, or raise `ValueError`."""
+    _refuse_class(entry)
+    is_address = isinstance(entry, str) and "://" in entry
+    if entry is not None and not is_address and not hasattr(entry, "create_new_study"):
+        raise ValueError("should be an address such as sqlite:///studies.db, or an Optuna storage")
+    return entry
+
+
+def _serialize_optuna_object(entry: Any) -> str | None:
+    """Turn a sampler or a storage into its class's name, and hide the password of an address."""
+    if entry is None:
+        return None
+    return redact(entry) if isinstance(entry, str) else type(entry).__name__
 
 
 def _parse_data_entry(value: Any) -> Any:
@@ -210,11 +363,18 @@ Count = Annotated[int, Field(ge=1), NotBool]
 Positive = Annotated[float, Field(gt=0), NotBool]
 Amount = Annotated[float, Field(ge=0), NotBool]
 Share = Annotated[float, Field(ge=0, lt=1), NotBool]
-MetricName = Annotated[str, AfterValidator(_check_metric_name)]
-if TYPE_CHECKING:  # A type checker cannot read a Literal that is built from a table.
-    StrategyName = str
-else:
-    StrategyName = Literal[*STRATEGIES]
+Axis = PlainSerializer(serialize_axis)
+Strategies = Annotated[
+    list[Any],
+    PlainValidator(_parse_strategies),
+    PlainSerializer(lambda strategies: list(map(strategy_name, strategies))),
+]
+CustomMetric = Annotated[Any, PlainValidator(_parse_metric), PlainSerializer(_serialize_metric)]
+CustomLearner = Annotated[
+    Any, PlainValidator(_parse_learner), PlainSerializer(lambda learner: learner and learner.name)
+]
+Sampler = Annotated[Any, PlainValidator(_parse_sampler), PlainSerializer(_serialize_optuna_object)]
+Storage = Annotated[Any, PlainValidator(_parse_storage), PlainSerializer(_serialize_optuna_object)]
 DataEntry = Annotated[
     Any, BeforeValidator(_parse_data_entry), PlainSerializer(_serialize_data_entry)
 ]

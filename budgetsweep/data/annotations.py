@@ -1,11 +1,12 @@
 """`Annotations` is the one type that all data becomes: items with their texts, and their labels."""
 
+import html
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from budgetsweep.data.labels import ANONYMOUS, LabelTable, MachineLabels
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError
 from budgetsweep.hashing import digest, hash_names
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SPLITS = ("train", "dev", "test")
 
@@ -344,6 +348,72 @@ class Annotations:
         parts = [self.ids, self.text_digest, list(self.texts), self.classes]
         tag_parts = (self.tags, self.tallies) if self.tags else ()
         return digest(*parts, self.counts.astype(np.int64), *tag_parts)
+
+    def to_pandas(self, per: Literal["label", "item"] = "label") -> "pd.DataFrame":
+        """Lay the data out as a table, which `budgetsweep.load` can read again.
+
+        Args:
+            per: With "label", there is a row for each of people's labels, with its `annotator` if
+                any is known, and its `label`, which for tags is a list. With "item", there is a row
+                for each item, with a count for each class or tag, and for tags their `total`.
+
+        Returns:
+            Those columns after the items' `id` and texts. Any `group`, `split` and machine's labels
+            follow. An item without labels has a row too.
+
+        Raises:
+            InputError: If `per` is neither.
+        """
+        import pandas as pd
+
+        if per not in ("label", "item"):
+            raise InputError(f'per should be "label" or "item", not {per!r}.')
+        labels = self._label_columns() if per == "label" else self._count_columns()
+        optional = {"group": self.groups, "split": self.splits}
+        extras: dict[str, Any] = {name: column for name, column in optional.items() if column}
+        for name, machine in self.machines.items():
+            answers = zip(self._name_answers(machine.answers), machine.known, strict=True)
+            extras[name] = [answer if is_known else None for answer, is_known in answers]
+            if np.isfinite(machine.confidence).any():
+                extras[f"{name}_confidence"] = machine.confidence
+        table = pd.DataFrame({"id": self.ids})
+        # A text field gives way to a column of labels, and a machine to any other column.
+        for columns, suffixes in (
+            (pd.DataFrame(self.texts), ("", "_text")),
+            (labels, ("_text", "")),
+            (pd.DataFrame(extras), ("", "_machine")),
+        ):
+            table = table.merge(
+                columns, "left", left_index=True, right_index=True, suffixes=suffixes
+            )
+        return table.reset_index(drop=True)
+
+    def _label_columns(self) -> "pd.DataFrame":
+        """Return each of people's labels with any annotator, indexed by its item's position."""
+        labels = self.labels.by_people.to_frame().set_index("item")
+        labels["label"] = self._name_answers(labels[list(range(self.questions))].to_numpy())
+        return labels[["annotator", "label"] if self.names_annotators else ["label"]]
+
+    def _count_columns(self) -> "pd.DataFrame":
+        """Return each item's count of each class, or of each tag and of all responses."""
+        import pandas as pd
+
+        if not self.tags:
+            return pd.DataFrame(self.counts, columns=self.classes)
+        ticks_and_total = np.hstack([self.tallies[:, 1::2], self.counts])
+        return pd.DataFrame(ticks_and_total, columns=[*self.tags, "total"])
+
+    def _name_answers(self, answers: np.ndarray) -> list[Any]:
+        """Turn responses × questions into a class's name for each, or a list of its ticked tags."""
+        names = np.array(self.outcomes, dtype=object)
+        if self.tags:
+            return [names[ticks == 1].tolist() for ticks in answers]
+        return names[answers[:, 0]].tolist()
+
+    def _repr_html_(self) -> str:
+        """Show the first items in a notebook, with their counts."""
+        first = self.take(range(min(len(self), 5))).to_pandas("item")
+        return f"<p>{html.escape(repr(self)[1:-1])}</p>{first.to_html(index=False, border=0)}"
 
     # Changed copies
 

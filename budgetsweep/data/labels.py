@@ -8,11 +8,14 @@ whose answers are 0 for no and 1 for yes.
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from budgetsweep.data.spelling import fold
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ANONYMOUS = -1
 """The annotator number of a label whose author is not known. Such a label is a person's."""
@@ -314,6 +317,22 @@ class LabelTable:
             answers=self.answers[:, [question]],
             original_answers=None if original is None else original[:, [question]],
         )
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Write out a row for each label.
+
+        Returns:
+            The columns `item` (its position), `annotator` (a name, or missing), and under each
+            question's number from 0, the answer.
+        """
+        import pandas as pd
+
+        names = np.array([*(annotator.name for annotator in self.annotators), None], dtype=object)
+        rows = np.repeat(np.arange(len(self)), self.count)
+        frame = pd.DataFrame(self.answers[rows].astype(np.int64))
+        frame.insert(0, "annotator", pd.array(names[self.annotator[rows]], dtype="str"))
+        frame.insert(0, "item", self.item[rows].astype(np.int64))
+        return frame
 
     def labels_per_item(self, items: int) -> np.ndarray:
         """Count the responses to each item.

@@ -236,7 +236,7 @@ class Session:
     @cached_property
     def _cluster(self) -> "ClusterTraining":
         """The object that trains on Ray. Its first use starts Ray, or joins a cluster."""
-        self._stack.enter_context(connect_to_ray(self._config.cluster.address))
+        self._stack.enter_context(connect_to_ray(self._config.cluster.address, self._config.name))
         from budgetsweep.execution.ray.cluster import ClusterTraining
 
         return ClusterTraining(self._config, self._store, self._stack)

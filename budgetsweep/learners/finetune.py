@@ -212,6 +212,17 @@ class FineTune(Learner):
     @cached_property
     def engine(self) -> "Engine":
         """The loaded model that runs the fits. The first use imports torch."""
+        return self.new_engine()
+
+    def new_engine(self, fast: bool = True) -> "Engine":
+        """Load the model afresh.
+
+        Args:
+            fast: Whether to try the fast path. False forces the model's own forward pass.
+
+        Returns:
+            An engine that no other fit uses.
+        """
         from budgetsweep.learners.engine.engine import Engine
 
         return Engine(
@@ -221,6 +232,7 @@ class FineTune(Learner):
             self.layers,
             self.device,
             self.precision,
+            fast,
             whole_vocabulary=self.whole_vocabulary,
             init=self.init,
         )

@@ -25,6 +25,11 @@ class Recipe:
         weight_decay: AdamW's weight decay, which spares biases and norms.
         warmup_ratio: The share of the steps over which the rate rises from zero.
         label_smoothing: The share of each target that is spread evenly over the classes.
+        dropout: The rate of every dropout module in the trained layers. None keeps the model's own
+            rates, or from a probe has no dropout.
+        schedule: How the rate goes on after the warm-up: "linear" or "cosine" down to zero, or
+            "constant".
+        max_length: The most tokens of a sequence, where a sweep varies that, and otherwise None.
 
     Example:
         >>> print(Recipe(layers=1, learning_rate=1e-3, epochs=1, weight_decay=0.1))
@@ -38,6 +43,9 @@ class Recipe:
     weight_decay: float = 0.0
     warmup_ratio: float = 0.0
     label_smoothing: float = 0.0
+    dropout: float | None = None
+    schedule: str = "linear"
+    max_length: int | None = None
 
     def __str__(self) -> str:
         """Describe the layers, the rate, the epochs and any other setting off its default.
@@ -45,19 +53,22 @@ class Recipe:
         A recipe without epochs is just "the probe alone", which is the linear classifier that a
         fine-tune starts as.
         """
+        length = [f"{self.max_length} tokens"] if self.max_length else []
         if not self.epochs:
-            return "the probe alone"
+            return ", ".join(["the probe alone", *length])
         layer_names: dict[int | str, str] = {"all": "all layers", 0: "head only", 1: "top layer"}
         parts = [
             layer_names.get(self.layers, f"top {self.layers} layers"),
             f"rate {self.learning_rate:g}",
             "1 epoch" if self.epochs == 1 else f"{self.epochs} epochs",
         ]
-        for name in ("batch_size", "weight_decay", "warmup_ratio", "label_smoothing"):
+        for name in ("batch_size", "weight_decay", "warmup_ratio", "label_smoothing", "dropout"):
             value = getattr(self, name)
             if value != getattr(Recipe, name):
                 parts.append(f"{name.replace('_', ' ')} {value:g}")
-        return ", ".join(parts)
+        if self.schedule != Recipe.schedule:
+            parts.append(f"{self.schedule} schedule")
+        return ", ".join(parts + length)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +147,7 @@ class FitLogits:
         held_logits: Epochs × held rows × classes, after each epoch. If the fit had an initial
             head or no epochs, the first entry is from before any training.
         facts: How a fine-tune ran: fit_seconds, started_at, device, threads, micro_batch and
-            algorithm.
+            algorithm. A model of the user's own also says whether it `lacks_train_logits`.
     """
 
     train_logits: np.ndarray

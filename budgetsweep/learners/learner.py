@@ -1,6 +1,7 @@
 """This module defines the interface that all kinds of model share.
 
-To add a kind, subclass `Learner` and write `name`, `key` and `fit`.
+To add a kind, subclass `Learner` and write `name`, `key` and `fit`. Users have the smaller
+interface in `custom.py`.
 """
 
 from abc import ABC, abstractmethod
@@ -140,6 +141,11 @@ class Learner(ABC):
     def folder(self) -> Path | None:
         """The folder of the model's files that a worker needs, or None if it needs none."""
         return None
+
+    @property
+    def truncated_items(self) -> int:
+        """The number of items whose texts are too long for the model to read in full."""
+        return 0
 
     def set_location(self, folder: Path | None, device: str | None = None) -> None:  # noqa: B027
         """Tell the learner where its model's files are on this machine, and where to run.

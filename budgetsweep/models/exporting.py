@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from budgetsweep import folders
-from budgetsweep.budgets.strategies import STRATEGIES
+from budgetsweep.budgets.strategies import TrainingLabels, checked_targets, targets_from_shares
 from budgetsweep.console import show_progress_messages
 from budgetsweep.data.splits import Role, family_notes
 from budgetsweep.errors import SweepError
@@ -59,6 +59,7 @@ class ExportedModel:
         probabilities: Those items × classes or tags, as the training engine predicted them.
         facts: All that the model's card says, as budgetsweep.json records it.
         training: Its training items and held-out predictions, to compare another training with.
+        model_uri: Its address in MLflow, if it was logged there.
     """
 
     folder: Path
@@ -67,6 +68,7 @@ class ExportedModel:
     probabilities: np.ndarray
     facts: ModelFacts
     training: ExportTraining
+    model_uri: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -315,7 +317,18 @@ def _describe_training(
     options = counts.shape[1] // data.questions
     tie_breaks = np.random.default_rng(0).random(fit.targets.shape) * 1e-6
     gold = (fit.targets + tie_breaks).reshape(-1, options).argmax(axis=1)
-    targets = STRATEGIES[setup.strategy].targets(fit.targets.reshape(-1, options), gold)
+    rule = setup.strategy_rule
+    from_shares = "distribution" if rule else setup.strategy
+    targets = targets_from_shares(from_shares, fit.targets.reshape(-1, options), gold)
+    targets = targets.reshape(len(fit.train_rows), data.questions, options)
+    if rule:
+        is_human = counts[fit.train_rows].any(axis=1)
+        labelled = data.take(fit.train_rows[is_human])
+        for question, majority in enumerate(gold.reshape(len(targets), -1)[is_human].T):
+            task = labelled.tag(question) if data.tags else labelled
+            targets[is_human, question] = checked_targets(
+                rule, TrainingLabels.of(task, majority, 0)
+            )
     return replace(
         fit,
         targets=targets.reshape(fit.targets.shape).astype(np.float32),

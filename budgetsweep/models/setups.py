@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from budgetsweep.budgets.strategies import Strategy
 from budgetsweep.budgets.worth import item_worth
 from budgetsweep.config.schema import Select
 from budgetsweep.data.annotations import Annotations
@@ -37,6 +38,7 @@ class TrainingSetup:
         micro_batch: The items in a forward pass, if that is fewer than a batch.
         is_favoured: Whether the fine-tune (True) or the probe that it starts from (False) is
             expected to win. The other must then be clearly better on dev. None favours neither.
+        strategy_rule: The strategy itself, unless it needs only each item's shares.
     """
 
     learner: FineTune
@@ -46,6 +48,7 @@ class TrainingSetup:
     by: str = "calibrated_loss"
     micro_batch: int | None = None
     is_favoured: bool | None = None
+    strategy_rule: Strategy | None = None
 
 
 def default_fine_tune(

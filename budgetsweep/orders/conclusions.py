@@ -14,6 +14,7 @@ from budgetsweep.scoring.wording import (
     describe_arm_with_cost,
     describe_score,
     describe_training,
+    format_count,
     metric_name,
 )
 
@@ -21,7 +22,19 @@ HEADLINE_QUESTIONS = {
     "accuracy": "If you need the most likely class",
     "kl_nats_calibrated": "If you need the spread of opinions",
 }
-"""The metrics that a report leads with, each with the heading that its answer stands under."""
+"""The metrics that a report always answers for, each with the heading of its answer."""
+
+
+def questions_for(metric: str) -> dict[str, str]:
+    """List the questions that a report answers, with the one that its config asks first.
+
+    Args:
+        metric: The key under `analysis.metric`.
+
+    Returns:
+        Each metric's key, with the heading that its answer stands under.
+    """
+    return {metric: f"If you go by {metric_name(metric)}"} | HEADLINE_QUESTIONS
 
 
 @dataclass(eq=False)
@@ -33,6 +46,7 @@ class Conclusions:
         title: Both names, as a heading.
         search: The trials and winner of a search over configurations, as in summary.json, or None.
         currency: The sign or code that amounts are shown with.
+        metric: The key of the metric that the config asks about.
         is_best: Whether this is the best of the dataset's models. The others get no order.
         stands_for_all: False for all of a multi-label task's tags but the one that has its order.
         task_name: The multi-label task's name, on the tag that has its order.
@@ -55,6 +69,7 @@ class Conclusions:
     title: str
     search: dict[str, Any] | None
     currency: str
+    metric: str = "accuracy"
     is_best: bool = True
     stands_for_all: bool = True
     task_name: str | None = None
@@ -73,28 +88,29 @@ class Conclusions:
 
     @property
     def answers(self) -> list[dict[str, Any]]:
-        """The answers that a report leads with, each a dict of `question`, `sentence` and `notes`.
+        """The report's answers, each a dict of `question`, `sentence` and `notes`.
 
-        A search's winner comes first, if a search ran. Then come the ways to spend each total from
-        scratch, and without a search the recommended budgets, both for accuracy and calibrated KL
-        only. A note that an earlier answer has is not repeated.
+        The first is to the config's own question: a search's winner, or else the recommended budget
+        on its metric. Without a search, those on accuracy and calibrated KL follow. The ways to
+        spend each total from scratch come last. A note that an earlier answer has is not repeated.
         """
         answers = []
-        comparisons: list[tuple[Spend | Recommendation, str]] = [
-            (spend, ", from scratch") for spend in self.spending
-        ]
+        questions = questions_for(self.metric)
+        comparisons: list[tuple[Spend | Recommendation, str]] = []
         if self.search:
             # A search's trials are a lopsided sample, so its winner replaces the recommendations.
             answers.append(self._describe_search_winner(self.search))
         else:
             scope = ", among the budgets tried" if self.spending else ""
-            comparisons += [(recommendation, scope) for recommendation in self.recommendations]
+            by_metric = {one.metric: one for one in self.recommendations}
+            comparisons += [(by_metric[key], scope) for key in questions if key in by_metric]
+        comparisons += [(spend, ", from scratch") for spend in self.spending]
 
         notes_given: set[str] = set()
         for comparison, scope in comparisons:
-            if comparison.metric not in HEADLINE_QUESTIONS:
+            if comparison.metric not in questions:
                 continue
-            question = HEADLINE_QUESTIONS[comparison.metric] + scope
+            question = questions[comparison.metric] + scope
             notes = [note for note in comparison.notes if note not in notes_given]
             answers.append({"question": question, "sentence": str(comparison), "notes": notes})
             notes_given.update(notes)
@@ -129,19 +145,26 @@ class Conclusions:
             search: The search's trials, winner and holdout score, as summary.json has them.
 
         Returns:
-            A dictionary of `question`, `sentence` and an empty list of `notes`. The sentence gives
+            A dictionary of `question`, `sentence` and `notes`. The sentence gives
             the winner's budget, cost and training, and its score on items that the search never
             saw.
         """
         arm = Arm(**search["best"])
         holdout, metric = search["holdout"], search["metric"]
         score = Estimate(holdout["estimate"], holdout["low"], holdout["high"])
+        trials = format_count(len(search["trials"]), "trial")
+        if search["configurations"]:
+            trials += f" among {format_count(search['configurations'], 'configuration')}"
         sentence = (
-            f"The winner of {len(search['trials'])} trials among {search['configurations']:,} "
-            f"configurations is {describe_arm_with_cost(arm, self.currency)}, trained on "
+            f"The winner of {trials} is {describe_arm_with_cost(arm, self.currency)}, trained on "
             f"{describe_training(arm.strategy, arm.recipe)}. "
             f"On {holdout['items']:,} items that the search never saw, it has "
             f"{describe_score(metric, score)}."
         )
+        notes = []
+        if pruned := sum(trial.get("pruned", False) for trial in search["trials"]):
+            notes.append(
+                f"Pruned for being clearly behind after a few seeds: {pruned} of the trials."
+            )
         question = f"The search, on {metric_name(metric)}"
-        return {"question": question, "sentence": sentence, "notes": []}
+        return {"question": question, "sentence": sentence, "notes": notes}

@@ -76,7 +76,7 @@ def _buy_sentences(decision: Decision) -> Iterator[str]:
     yield (
         f"Expect {score_name(advice)} to go from {decision.current_score.estimate:.3f} to "
         f"{order.expected.estimate:.3f}, a gain of {gain.estimate:.3f} ({interval_name} "
-        f"{gain.low:.3f} to {gain.high:.3f})."
+        f"{gain.low:z.3f} to {gain.high:z.3f})."
     )
 
 

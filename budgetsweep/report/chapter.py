@@ -49,6 +49,12 @@ class Chapter:
         readable = re.sub(r"[^a-z0-9]+", "-", " ".join(names.values()).lower()).strip("-")
         return f"{readable[:_MAX_SLUG_NAME_LENGTH]}-{digest(names)[:4]}"
 
+    @property
+    def pictures(self) -> list[Picture]:
+        """The figures of the orders and of the evidence."""
+        pictures = [sheet.curve for sheet in self.sheets if sheet.curve]
+        return pictures + [block for block in self.blocks if isinstance(block, Picture)]
+
     def figure_files(self) -> dict[str, bytes]:
         """Collect the chapter's figures as the contents of files, without writing any.
 
@@ -56,11 +62,9 @@ class Chapter:
             The bytes of each figure's PNG and PDF, by a file name that starts with the chapter's
             slug.
         """
-        pictures = [sheet.curve for sheet in self.sheets if sheet.curve]
-        pictures += [block for block in self.blocks if isinstance(block, Picture)]
         return {
             f"{self.slug}-{picture.name}.{extension}": content
-            for picture in pictures
+            for picture in self.pictures
             for extension, content in picture.formats.items()
         }
 
@@ -147,7 +151,7 @@ def draw_chapter(study: Study, conclusions: Conclusions, cost_settings: Costs) -
     if not map_fits.empty:
         blocks.append(maps.draw_data_maps(study, conclusions.maps, map_fits))
         if transitions := maps.draw_transitions(study, conclusions.maps, map_fits):
-            blocks.append(transitions)
+            blocks += [maps.draw_main_matrices(study, conclusions.maps, map_fits), transitions]
         chapter.map_points = maps.map_points(study, conclusions.maps, map_fits)
     blocks.append(tables.lowest_pvi_table(study))
     return chapter
@@ -243,6 +247,7 @@ def _score_blocks(
         curves.draw_accuracy(study),
         tables.apparent_gain_table(study),
         curves.draw_divergence(study),
+        *(curves.draw_custom_metric(study, name) for name in study.custom_metrics),
         *summary_tables,
         tables.accuracy_range_table(study),
         curves.draw_information(study),

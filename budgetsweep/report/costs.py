@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from budgetsweep.orders.conclusions import HEADLINE_QUESTIONS
 from budgetsweep.report.drawing import GREY, Picture, draw_panels, format_cost_axis, series_style
@@ -74,7 +75,8 @@ def draw_search(study: Study, outcome: dict[str, Any], unit: str) -> Picture:
     A trial is one configuration that the search tried. Those without a dev score are left out.
 
     Args:
-        study: The scored fits of the dataset and model, which only give the figure its heading.
+        study: The scored fits of the dataset and model, which give the figure its heading and
+            metric.
         outcome: The search's trials and winner, as summary.json has them.
         unit: The unit of the cost axis, or an empty string.
 
@@ -82,32 +84,37 @@ def draw_search(study: Study, outcome: dict[str, Any], unit: str) -> Picture:
         A figure with two panels. The first has the best score so far, and the second marks the
         Pareto front and the winner.
     """
-    metric = METRICS[outcome["metric"]]
+    metric = study.definitions[outcome["metric"]]
     direction = "Higher" if metric.higher_is_better else "Lower"
     picture = Picture(
         "search",
         "The search",
         f"{direction} is better. Each mark is a configuration's dev score against all of the "
         "pilot's labels. The best of many dev scores is flattered by luck, so quote the holdout "
-        "score.",
+        "score. A pruned one's is estimated from its first seeds.",
     )
     trials = {
         number: trial
         for number, trial in enumerate(outcome["trials"], 1)
         if trial["dev"] is not None
     }
-    numbers = list(trials)
-    scores = [trial["dev"] for trial in trials.values()]
-    costs = [trial["cost"] for trial in trials.values()]
+    table = pd.DataFrame.from_dict(trials, orient="index")
+    is_pruned = table.get("pruned", pd.Series(False, table.index))
+    kinds = {
+        "trial": (table[~is_pruned], series_style(0)),
+        "pruned": (table[is_pruned], {"color": GREY, "marker": "x"}),
+    }
     front = sorted((trial["cost"], trial["dev"]) for trial in trials.values() if trial["on_front"])
     better_of = np.maximum if metric.higher_is_better else np.minimum
-    best_so_far = better_of.accumulate(scores)
+    best_so_far = better_of.accumulate(table.dev)
 
     with draw_panels(picture, 2, study.title, share_y=True) as (history, by_cost):
-        history.plot(numbers, scores, linestyle="", label="trial", **series_style(0))
-        history.step(numbers, best_so_far, where="post", color=GREY, label="best so far")
+        for label, (rows, style) in kinds.items():
+            if len(rows):
+                history.plot(rows.index, rows.dev, linestyle="", label=label, **style)
+                by_cost.plot(rows.cost, rows.dev, linestyle="", **style)
+        history.step(table.index, best_so_far, where="post", color=GREY, label="best so far")
         history.set(xlabel="Trial", ylabel=metric.axis_label.replace("test", "dev"))
-        by_cost.plot(costs, scores, linestyle="", **series_style(0))
         by_cost.plot(
             *zip(*front, strict=True),
             drawstyle="steps-post",

@@ -1,11 +1,13 @@
 """This module draws the figures that show scores against k, the number of labels per item."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
 
+from budgetsweep.hashing import digest
 from budgetsweep.report.drawing import (
+    COLOURS,
     GREY,
     Picture,
     draw_panels,
@@ -13,9 +15,11 @@ from budgetsweep.report.drawing import (
     plot_over_k,
     series_style,
 )
+from budgetsweep.scoring.explanations import main_series
 from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.scoring.seeds import curve_over_k, mean_over_seeds
 from budgetsweep.scoring.study import Study
+from budgetsweep.scoring.wording import describe_training
 
 MAX_CURVES = 6
 """A panel shows at most this many pairs of strategy and recipe: those with the lowest KL."""
@@ -101,6 +105,23 @@ def draw_information(study: Study) -> Picture:
     return picture
 
 
+def draw_custom_metric(study: Study, name: str) -> Picture:
+    """Draw one of the user's own metrics by labels per item.
+
+    Args:
+        study: The scored fits of a sweep, for one dataset and one model. Some must put a fixed
+            number of labels on all items.
+        name: The metric's name.
+
+    Returns:
+        A figure with one panel.
+    """
+    direction = "Higher" if study.definitions[name].higher_is_better else "Lower"
+    picture = Picture(f"metric-{name}", name, f"{direction} is better.")
+    _draw_curve_panels(picture, study, {name: _AGAINST_ALL_LABELS}, name)
+    return picture
+
+
 def draw_partial_input(study: Study, fields: str, majority: float) -> Picture:
     """Draw accuracy by labels per item, for models that see the whole input and only a part.
 
@@ -134,6 +155,79 @@ def draw_partial_input(study: Study, fields: str, majority: float) -> Picture:
     return picture
 
 
+def curve_rows(studies: Sequence[Study]) -> pd.DataFrame:
+    """Gather the rows of results that make curves over k.
+
+    Args:
+        studies: The scored fits of some models on one dataset.
+
+    Returns:
+        Those of their compared rows that have a fixed number of labels on all items.
+    """
+    return pd.concat([study.uniform_rows for study in studies], ignore_index=True)
+
+
+def draw_overlay(study: Study, rows: pd.DataFrame, measures: Sequence[str]) -> Picture:
+    """Draw scores by labels per item, with the curves of several models on the same axes.
+
+    Args:
+        study: Any of the dataset's studies, for its title and its metrics.
+        rows: The rows of results to draw, as `curve_rows` gives them.
+        measures: The columns to draw, each in a panel.
+
+    Returns:
+        A figure with a curve for each model, strategy and recipe, named by what they differ in.
+    """
+    picture = Picture(
+        f"models-{digest(study.data.name)[:4]}",
+        f"The models on {study.data.title}",
+        "Each curve is a model's best way of training. Bands are one standard error over seeds.",
+    )
+    names = ["model", "strategy", "series"]
+    curves = rows.groupby(names, sort=False)
+    named = [name for name in names if rows[name].nunique() > 1] or ["strategy"]
+    if rows.model.nunique() == len(curves) > 1:
+        named = ["model"]
+    width = 9.0 if len(measures) > 1 else 6.0
+    with draw_panels(picture, len(measures), study.data.title, width=width) as axes:
+        for panel, measure in zip(axes, measures, strict=True):
+            for number, (_, curve) in enumerate(curves):
+                label = ", ".join(curve[named].iloc[0])
+                linestyle = ("-", "--", ":")[number // len(COLOURS) % 3]
+                style = series_style(number)
+                _plot_mean_with_band(
+                    panel, curve, measure, label=label, linestyle=linestyle, **style
+                )
+            metric = study.definitions.get(measure)
+            panel.set_ylabel(metric.axis_label if metric else measure)
+            format_k_axis(panel, rows.k)
+    return picture
+
+
+def draw_model_overlays(studies: Sequence[Study]) -> list[Picture]:
+    """Draw the models' accuracy and KL together, for each dataset that has curves of several.
+
+    Args:
+        studies: The scored fits of each dataset and model. Those of tags are left out.
+
+    Returns:
+        A figure for each such dataset.
+    """
+    by_dataset: dict[str, list[Study]] = {}
+    for study in studies:
+        if len(study.uniform_rows) and not study.multi_label_data and not study.search:
+            by_dataset.setdefault(study.data.name, []).append(study)
+    return [
+        draw_overlay(
+            own[0],
+            pd.concat(map(main_series, own), ignore_index=True),
+            ["accuracy", "kl_nats_calibrated"],
+        )
+        for own in by_dataset.values()
+        if len(own) > 1
+    ]
+
+
 def _draw_curve_panels(
     picture: Picture,
     study: Study,
@@ -141,10 +235,10 @@ def _draw_curve_panels(
     y_label: str,
     plot_baseline: Callable[[Any, str], object] | None = None,
 ) -> None:
-    """Plot two scores by labels per item side by side, and render them into a picture.
+    """Plot scores by labels per item side by side, into a picture.
 
     Args:
-        picture: The picture, which is changed in place. It gets the image files, and its caption
+        picture: The picture, which is changed in place. It gets the figure, and its caption
             gains a sentence on the error bands.
         study: The scored fits of a sweep, for one dataset and one model.
         titles: Each panel's title, by the column of the study's table that it shows.
@@ -152,7 +246,7 @@ def _draw_curve_panels(
         plot_baseline: Takes a panel and its column, and adds a line to compare the curves with.
     """
     picture.caption += " Bands are one standard error over seeds."
-    with draw_panels(picture, 2, study.title, share_y=True) as axes:
+    with draw_panels(picture, len(titles), study.title, share_y=True) as axes:
         for panel, (column, title) in zip(axes, titles.items(), strict=True):
             _plot_best_series(panel, study, column)
             panel.set_title(title)
@@ -178,7 +272,11 @@ def _plot_best_series(panel: Any, study: Study, column: str) -> None:
     best_series = by_series.kl_nats_calibrated.mean().nsmallest(MAX_CURVES).index
     has_several_recipes = rows.series.nunique() > 1
     for number, (strategy, recipe) in enumerate(sorted(best_series)):
-        label = f"{strategy}, {recipe}" if has_several_recipes else f"trained on the {strategy}"
+        label = (
+            f"{strategy}, {recipe}"
+            if has_several_recipes
+            else f"trained on {describe_training(strategy, '')}"
+        )
         series_rows = by_series.get_group((strategy, recipe))
         _plot_mean_with_band(panel, series_rows, column, label=label, **series_style(number))
     format_k_axis(panel, rows.k)

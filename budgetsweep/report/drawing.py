@@ -5,7 +5,8 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from warnings import catch_warnings, filterwarnings
 
@@ -51,21 +52,56 @@ _MAX_MARKED_POINTS = 15
 
 @dataclass
 class Picture:
-    """A picture is a figure with its words, and its image files once `draw_panels` has drawn it.
+    """A picture is a figure with its words, which becomes image files on demand.
 
     Attributes:
         name: A short name, which goes into the names of its files.
         title: Its heading on a page.
         caption: A line on how to read it.
-        formats: The contents of its files, under "png" and "pdf".
-        stacked: For a figure with two panels, a PNG with one above the other, for a phone.
+        figure: What `draw_panels` has drawn, until it is rendered.
     """
 
     name: str
     title: str
     caption: str
-    formats: dict[str, bytes] = field(default_factory=dict)
-    stacked: bytes = b""
+    figure: Figure | None = None
+
+    @property
+    def formats(self) -> dict[str, bytes]:
+        """The contents of its files, under "png" and "pdf"."""
+        return self._rendered[0]
+
+    @property
+    def stacked(self) -> bytes:
+        """For a figure with two panels, a PNG with one above the other, for a phone."""
+        return self._rendered[1]
+
+    @cached_property
+    def _rendered(self) -> tuple[dict[str, bytes], bytes]:
+        """The `formats` and `stacked`. Making them uses the figure up."""
+        figure, self.figure = self.figure, None
+        assert figure
+        with _house_style():
+            formats = {name: _render_figure(figure, name) for name in ("png", "pdf")}
+            if len(figure.axes) != 2:
+                return formats, b""
+            _stack_panels(figure, figure.axes)
+            return formats, _render_figure(figure, "png")
+
+
+class _NotebookFigure(Figure):
+    """A figure that a notebook shows without pyplot, which would keep every figure alive."""
+
+    def _repr_png_(self) -> bytes:
+        return _render_figure(self, "png")
+
+
+@contextmanager
+def _house_style() -> Iterator[None]:
+    """Give all that is drawn or rendered in a `with` block the same look."""
+    with matplotlib.rc_context(_STYLE | {"font.family": _font_families()}), catch_warnings():
+        filterwarnings("ignore", "Glyph .* missing")  # The page has each name as text too.
+        yield
 
 
 @contextmanager
@@ -77,13 +113,12 @@ def draw_panels(
     width: float = 9.0,
     height: float = 4.0,
 ) -> Iterator[list[Any]]:
-    """Open a figure to draw on, and render it into a picture when the block ends.
+    """Open a figure to draw on, and lay it out for a picture when the block ends.
 
     All panels share one legend, below them.
 
     Args:
-        picture: The picture, whose `formats` is set to the PNG and the PDF. With two panels, its
-            `stacked` is also set, to a PNG with one above the other. No file is written.
+        picture: The picture, whose `figure` is set.
         count: The number of panels, which stand side by side.
         heading: A line of small print above the panels.
         share_y: Whether the panels share their y axis.
@@ -100,18 +135,14 @@ def draw_panels(
         >>> list(picture.formats)
         ['png', 'pdf']
     """
-    with matplotlib.rc_context(_STYLE | {"font.family": _font_families()}), catch_warnings():
-        filterwarnings("ignore", "Glyph .* missing")  # The page has each name as text too.
-        figure = Figure(figsize=(9, 4.2), dpi=120, layout="constrained")
+    with _house_style():
+        figure = _NotebookFigure(figsize=(9, 4.2), dpi=120, layout="constrained")
         axes = list(figure.subplots(1, count, sharey=share_y, squeeze=False)[0])
         figure.suptitle(heading[:_MAX_HEADING_LENGTH], fontsize=9, color=GREY, x=0.01, ha="left")
         yield axes
         _add_legend_and_resize(figure, axes, width, height)
         _freeze_layout(figure)
-        picture.formats = {name: _render_figure(figure, name) for name in ("png", "pdf")}
-        if len(figure.axes) == count == 2:
-            _stack_panels(figure, axes)
-            picture.stacked = _render_figure(figure, "png")
+        picture.figure = figure
 
 
 def series_style(number: int) -> dict[str, str]:

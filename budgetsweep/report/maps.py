@@ -4,6 +4,7 @@ A data map places each training item by the mean and the variability, over epoch
 probability that the model gives its label. Its regions are easy, ambiguous and hard.
 """
 
+from collections.abc import Mapping, Sequence
 from itertools import permutations
 from typing import Any
 
@@ -18,7 +19,7 @@ from budgetsweep.report.drawing import (
     plot_over_k,
     series_style,
 )
-from budgetsweep.scoring.cartography import REGIONS
+from budgetsweep.scoring.cartography import AMBIGUOUS, REGIONS
 from budgetsweep.scoring.explanations import main_series
 from budgetsweep.scoring.maps import DataMaps
 from budgetsweep.scoring.study import Study
@@ -27,29 +28,36 @@ MAX_INTERACTIVE_POINTS = 1000
 _MAX_TOOLTIP_CHARACTERS = 240
 
 
-def select_map_fits(study: Study, maps: DataMaps) -> pd.DataFrame:
+def select_map_fits(
+    study: Study, maps: DataMaps, ks: Sequence[int] = (), **which: Any
+) -> pd.DataFrame:
     """Choose the fits whose data maps are shown: the cheapest, a middle and the dearest budget.
 
-    A data map shows how confidently and steadily a fit learnt each training item. The fits are of
-    the first seed, and of the one way of training that `main_series` picks.
+    A data map shows how confidently and steadily a fit learnt each training item. Unless others
+    are asked for, the fits are of the first seed, and of the way of training that `main_series`
+    picks.
 
     Args:
         study: The scored fits of a sweep, for one dataset and one model.
         maps: Each fit's division of its training items into the regions easy, ambiguous and hard.
+        ks: The numbers of labels per item to show, in place of those three budgets.
+        **which: Another `strategy`, `recipe` or `seed`.
 
     Returns:
-        Up to three rows of the study's table, in order of cost. There are none if no such fit has a
-        map.
+        Rows of the study's table, in order of cost. There are none if no such fit has a map.
     """
     series = main_series(study)
     mapped = study.table.loc[sorted(maps.regions)]
-    fits = mapped[
-        (mapped.strategy == series.strategy.iloc[0])
-        & (mapped.recipe == series.recipe.mode().iloc[0])
-        & (mapped.seed == series.seed.iloc[0])
-        & mapped.policy.isin(series.policy)
-        & mapped.subset.isin(series.subset)
-    ].sort_values("cost")
+    first = series.iloc[0]
+    wanted = {
+        "strategy": first.strategy,
+        "recipe": series.recipe.mode()[0],
+        "seed": first.seed,
+    } | which
+    fits = mapped[(mapped[list(wanted)] == pd.Series(wanted)).all(axis=1)].sort_values("cost")
+    if ks:
+        return fits[fits.k.isin(ks) & (fits.subset == "all")]
+    fits = fits[fits.policy.isin(series.policy) & fits.subset.isin(series.subset)]
     if fits.empty:
         return fits
     return fits.iloc[sorted({0, len(fits) // 2, len(fits) - 1})]
@@ -71,9 +79,17 @@ def draw_data_maps(study: Study, maps: DataMaps, fits: pd.DataFrame) -> Picture:
         ambiguous.
     """
     caption = (
-        "Each mark is a training item. Easy ones are learnt at once, hard ones never (often a "
-        "wrong label), and on ambiguous ones the model changes its mind."
+        "Each mark is a training item. On ambiguous ones, the probability of the label varied most "
+        "between epochs. Of the rest, it was high on easy ones and low on hard ones."
     )
+    correctness = np.concatenate(
+        [study.dynamics[row].correctness[maps.regions[row] == AMBIGUOUS] for row in fits.index]
+    )
+    if len(correctness):
+        changed = ((correctness > 0) & (correctness < 1)).mean()
+        caption += (
+            f" {changed:.0%} of the ambiguous ones were right in some epochs and wrong in others."
+        )
     picture = Picture("data-maps", "Data maps", caption)
     first = fits.iloc[0]
     heading = f"{study.title} · {first.strategy}, seed {first.seed}"
@@ -186,6 +202,67 @@ def draw_transitions(study: Study, maps: DataMaps, fits: pd.DataFrame) -> Pictur
             )
         amounts.set(ylabel="Training items that move (%)", ylim=(0, None))
         format_k_axis(amounts, table.k)
+    return picture
+
+
+def draw_main_matrices(study: Study, maps: DataMaps, fits: pd.DataFrame) -> Picture:
+    """Draw the transitions from the smallest k to the largest, beside those between two seeds.
+
+    Args:
+        study: The scored fits of the dataset and model, which only give the figure its heading.
+        maps: The fits' data maps, with transitions between at least two values of k.
+        fits: The rows that `select_map_fits` gives. The first one's way of training is shown.
+
+    Returns:
+        A figure with a matrix of regions × regions for each, or with one seed only the first.
+    """
+    first, table = fits.iloc[0], maps.transitions
+    table = table[(table.strategy == first.strategy) & (table.recipe == first.recipe)]
+    from_k, to_k = table.from_k.min(), table.k.max()
+    matrices = {}
+    for comparison, title, rows, columns in (
+        ("budget", "With more labels", f"k = {from_k}", f"k = {to_k}"),
+        ("noise", f"With another seed, at k = {to_k}", "One seed", "The next seed"),
+    ):
+        part = table[(table.comparison == comparison) & (table.k == to_k)]
+        if len(part):
+            matrix = part.pivot_table("items", "from_region", "to_region", "sum")
+            matrix = matrix.reindex(index=REGIONS, columns=REGIONS)
+            matrices[title] = matrix.rename_axis(index=rows, columns=columns)
+    return draw_matrices(matrices, f"{study.title} · {first.strategy}")
+
+
+def draw_matrices(matrices: Mapping[str, pd.DataFrame], heading: str) -> Picture:
+    """Draw transition matrices side by side, shaded by each cell's share of its row.
+
+    Args:
+        matrices: By title, counts of items as regions before × regions after, with named axes.
+        heading: A line of small print above them.
+
+    Returns:
+        The figure.
+    """
+    picture = Picture(
+        "transition-matrix",
+        "The transition matrix",
+        "Training items by their region before (rows) and after (columns), over all seeds. "
+        "A percentage is a share of its row, so the diagonal is what stays.",
+    )
+    with draw_panels(picture, len(matrices), heading, width=4.5 * len(matrices)) as axes:
+        for panel, (title, matrix) in zip(axes, matrices.items(), strict=True):
+            counts = matrix.to_numpy()
+            shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+            panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+            for (row, column), share in np.ndenumerate(shares):
+                text, colour = (
+                    f"{counts[row, column]:,}\n{share:.0%}",
+                    "white" if share > 0.6 else "black",
+                )
+                panel.text(column, row, text, ha="center", va="center", color=colour)
+            panel.set_xticks(range(len(REGIONS)), REGIONS)
+            panel.set_yticks(range(len(REGIONS)), REGIONS)
+            panel.set(title=title, ylabel=matrix.index.name, xlabel=matrix.columns.name)
+            panel.grid(False)
     return picture
 
 

@@ -248,7 +248,7 @@ def scores_table(study: Study, currency: str) -> TextTable:
     """
     # The counts of right answers come before the losses, and a headline metric leads each group.
     metrics = sorted(
-        fit_metrics(study.data.is_ordinal),
+        [*fit_metrics(study.data.is_ordinal), *map(study.definition, study.custom_metrics)],
         key=lambda metric: (not metric.counts_answers, metric.key not in HEADLINE_QUESTIONS),
     )
     headings = {metric.key: metric.heading for metric in metrics if metric.heading}

@@ -88,7 +88,9 @@ def score_margins(scores: ArmScores) -> np.ndarray:
     return difference_margins(with_zero_row, np.arange(arms), np.full(arms, arms))
 
 
-def difference_margins(scores: ArmScores, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def difference_margins(
+    scores: ArmScores, first: np.ndarray, second: np.ndarray, training_noise: bool = True
+) -> np.ndarray:
     """Compute half-widths of 95% intervals that hold at once for differences between pairs of arms.
 
     They allow for the noise of the test items and for that of training. One seed cannot measure the
@@ -98,6 +100,8 @@ def difference_margins(scores: ArmScores, first: np.ndarray, second: np.ndarray)
         scores: The scores on the same test items of the arms, each a budget trained in one way.
         first: The row in `scores` of each pair's first arm.
         second: The row of each pair's second arm.
+        training_noise: Whether the intervals are to hold for models that are trained anew. If not,
+            they are about the models that were trained, and only the test items are uncertain.
 
     Returns:
         A half-width per pair, in the metric's unit. It is empty if there are no pairs.
@@ -123,6 +127,8 @@ def difference_margins(scores: ArmScores, first: np.ndarray, second: np.ndarray)
     largest_errors = _largest_errors(scores.item_covariance, first, second, item_variance, rng)
     item_critical = _critical_value(largest_errors, max(scores.items - 1, 1), rng)
     item_variance = item_variance + scores.unseen_disagreement_variance
+    if not training_noise:
+        return item_critical * np.sqrt(item_variance)
     seed_freedom = scores.seeds - 1
     if not seed_freedom:
         return item_critical * np.sqrt(_ONE_SEED_INFLATION * item_variance)

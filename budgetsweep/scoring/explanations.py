@@ -97,7 +97,8 @@ def main_series(study: Study) -> pd.DataFrame:
 
     A strategy turns labels into targets, and a recipe is a fine-tune's hyperparameters. The choice
     has the lowest mean calibrated KL divergence under the policy of the dearest fit. Where some
-    were trained on label distributions, only those are considered.
+    were trained on label distributions, only those are considered. After a search, it is the
+    winner's.
 
     Args:
         study: The scored fits of one dataset and model.
@@ -106,6 +107,11 @@ def main_series(study: Study) -> pd.DataFrame:
         The compared rows of results with that strategy and recipe. If any budget has k labels on
         each of all the items, only such budgets are considered and returned.
     """
+    if study.search:
+        rows, winner = study.compared_rows, study.search["best"]
+        rows = rows[(rows.strategy == winner["strategy"]) & (rows.series == winner["recipe"])]
+        if len(rows):
+            return rows
     rows = study.uniform_rows if len(study.uniform_rows) else study.compared_rows
     dearest = rows[rows.policy == rows.policy[rows.cost.idxmax()]]
     means = mean_over_seeds(dearest, SERIES_COLUMNS, ["kl_nats_calibrated"]).kl_nats_calibrated

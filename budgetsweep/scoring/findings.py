@@ -11,6 +11,18 @@ _MAX_RAN_OUT_RATE = 0.05
 _LARGE_GROUP_SHARE = 0.1
 """A group with more than this share of the items overfills a fold."""
 _MAX_NAMES = 4
+_HYPERPARAMETERS = [
+    "learning_rate",
+    "layers",
+    "epochs",
+    "batch_size",
+    "weight_decay",
+    "warmup_ratio",
+    "label_smoothing",
+    "dropout",
+    "schedule",
+    "max_length",
+]
 
 
 def list_caveats(study: Study, complete: bool) -> tuple[str, ...]:
@@ -28,8 +40,9 @@ def list_caveats(study: Study, complete: bool) -> tuple[str, ...]:
     """
     table, compared = study.table, study.compared_rows
     caveats = []
-    if left_out := sorted(set(table.policy) - set(compared.policy)):
-        caveats.append(f"{_join_first_names(left_out)} had too few usable fits to be considered.")
+    chosen = table[table.chosen]
+    if left_out := sorted(set(chosen.policy) - set(compared.policy)):
+        caveats.append(f"Not considered, for lack of usable fits: {_join_first_names(left_out)}.")
     if diverged := sorted(set(table.recipe[table.chosen & table.accuracy.isna()])):
         caveats.append(
             f"Budgets on which training diverged are left out: {_join_first_names(diverged)}."
@@ -102,6 +115,11 @@ def list_warnings(study: Study, best_epoch: bool) -> list[str]:
     """
     table = study.table
     warnings = _training_warnings(table, best_epoch)
+    if incomplete := [name for name in study.custom_metrics if name not in study.metrics]:
+        warnings.append(
+            f"Budgets are not compared on {_join_first_names(incomplete)}, since some test items "
+            "have no finite score. Only a run that has a metric's function computes its scores."
+        )
     if left_out := table.chosen.sum() - len(study.compared_rows):
         warnings.append(
             f"{left_out:,} points are in results.csv but not in curves or advice, which compare "
@@ -114,7 +132,7 @@ def list_warnings(study: Study, best_epoch: bool) -> list[str]:
             f"{ran_out_rates.max():.0%} of the items. They keep what they have, and only that is "
             "charged."
         )
-    if (table.epochs == 1).any():
+    if (table.epochs == 1).any() and not study.dynamics:
         warnings.append(
             "One epoch cannot give a data map. Use training.epochs of 2 or more for one."
         )
@@ -137,7 +155,8 @@ def _training_warnings(table: pd.DataFrame, best_epoch: bool) -> list[str]:
         best_epoch: Whether the epoch is already chosen on dev, which is then not suggested.
 
     Returns:
-        Up to three sentences, each with the number of such fits, their policies and a remedy.
+        Up to three sentences, each with the number of such fits, the settings that they share and a
+        remedy.
     """
     against_overfitting = "a lower rate" if best_epoch else "select.epoch or a lower rate"
     problems = [
@@ -147,15 +166,53 @@ def _training_warnings(table: pd.DataFrame, best_epoch: bool) -> list[str]:
         ),
         (table.diverged, "diverged: lower the learning rate"),
         (
-            table.v_information_bits < 0,
+            (table.v_information_bits < 0) & ~table.collapsed & ~table.diverged,
             f"have negative V-information, a sign of overfitting: try {against_overfitting}",
         ),
     ]
     warnings = []
     for is_affected, problem in problems:
         if is_affected.any():
-            policies = _join_first_names(list(dict.fromkeys(table.policy[is_affected])))
-            warnings.append(
-                f"{is_affected.sum():,} of {len(table):,} points ({policies}) {problem}."
-            )
+            shared = _describe_shared_settings(table, is_affected)
+            warnings.append(f"{is_affected.sum():,} of {len(table):,} points{shared} {problem}.")
     return warnings
+
+
+def _describe_shared_settings(table: pd.DataFrame, is_affected: pd.Series) -> str:
+    """Name the settings that set some fits apart from the others.
+
+    Hyperparameters are asked first, the most telling one before the rest. The labels that were
+    bought are named only if they rule out fits that the hyperparameters do not, since a search may
+    have tried a bad rate with just one policy.
+
+    Args:
+        table: Rows of results.csv.
+        is_affected: A mask of the fits that went wrong.
+
+    Returns:
+        Words such as " (all with learning_rate 0.1)", or "" if nothing sets them apart.
+    """
+    conditions = []
+    for axes in (_HYPERPARAMETERS, ["strategy", "subset", "policy"]):
+        covers = [_cover(table[axis], is_affected) for axis in axes if table[axis].nunique() > 1]
+        for is_inside, words in sorted(covers, key=lambda cover: cover[0].sum()):
+            if not is_inside[table.index].all():
+                conditions.append(words)
+                table, is_affected = table[is_inside[table.index]], is_affected[is_inside]
+    return f" (all with {' and '.join(conditions)})" if conditions else ""
+
+
+def _cover(column: pd.Series, is_affected: pd.Series) -> tuple[pd.Series, str]:
+    """Find the values of a setting that some fits have: an interval of numbers, or else a set.
+
+    Returns:
+        A mask of all fits with such values, and words such as "epochs 2 to 4".
+    """
+    values = column[is_affected]
+    if pd.api.types.is_numeric_dtype(column) and values.notna().all():
+        low, high = values.min(), values.max()
+        words = f"{low:g}" if low == high else f"{low:g} to {high:g}"
+        return column.between(low, high).fillna(False).astype(bool), f"{column.name} {words}"
+    return column.isin(
+        values
+    ), f"{column.name} {_join_first_names(list(map(str, values.unique())))}"

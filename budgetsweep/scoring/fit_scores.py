@@ -70,12 +70,14 @@ class FitScores:
         per_item: For the test items, the values behind each measure and the calibrated
             `log_probs`. It is empty if the logits are not finite.
         dynamics: The training items' places on the data map, or None with fewer than two epochs.
+        epoch_position: Which of the fit's held logits these scores are for, from 0.
     """
 
     values: dict[str, float | bool]
     epochs: list[dict[str, float]] = field(default_factory=list)
     per_item: dict[str, np.ndarray] = field(default_factory=dict)
     dynamics: TrainingDynamics | None = None
+    epoch_position: int = 0
 
 
 class EpochChoice(NamedTuple):
@@ -158,10 +160,10 @@ def score_fit(
         "collapsed": predicts_one_class and len(set(inputs.reference_gold[rows])) > 1,
         "diverged": _has_diverged(losses, class_count=held_logits.shape[2]),
     }
-    if train_logits is None or len(train_logits) < 2:
-        return FitScores(values, losses, per_item)
-    dynamics = compute_dynamics(train_logits, purchase.gold[purchase.train_rows])
-    return FitScores(values, losses, per_item, dynamics)
+    dynamics = None
+    if train_logits is not None and len(train_logits) > 1:
+        dynamics = compute_dynamics(train_logits, purchase.gold[purchase.train_rows])
+    return FitScores(values, losses, per_item, dynamics, choice.epoch)
 
 
 def _has_diverged(losses: list[dict[str, float]], class_count: int) -> bool:

@@ -228,7 +228,7 @@ def check_scale(metric: str, data: Annotations) -> None:
     Raises:
         InputError: If the metric needs a scale and the classes are none.
     """
-    if METRICS[metric].ordinal and not data.is_ordinal:
+    if metric in METRICS and METRICS[metric].ordinal and not data.is_ordinal:
         raise InputError(
             f"{metric} is for classes that are steps on a scale. If those of {data.name} are, "
             f"list them in order in {option_name('classes')}, and set {option_name('ordinal')}."

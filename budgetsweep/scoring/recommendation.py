@@ -20,6 +20,7 @@ from budgetsweep.scoring.comparison import (
     difference_margins,
     score_margins,
 )
+from budgetsweep.scoring.metric_types import FitMetric
 from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.scoring.scores import ArmScores, score_arms
 from budgetsweep.scoring.wording import (
@@ -62,6 +63,9 @@ class Recommendation(PrintableAnswer):
         saving: How much less `recommended` costs than `dearest`.
         saving_share: The saving, as a share of the cost of `dearest`.
         beats_prior: Whether any model is shown to be better than always predicting the class prior.
+        prior_score: The score of doing that.
+        best_score: The best score of any arm.
+        test_items: The number of independent items that those are measured on.
         still_improving: Whether the score is still clearly improving at the dearest budget.
         notes: Sentences on the limits of the advice.
         secondary: Whether an order or a search's winner is the answer, and this only a comparison.
@@ -82,6 +86,9 @@ class Recommendation(PrintableAnswer):
     saving: float | None = None
     saving_share: float | None = None
     beats_prior: bool | None = None
+    prior_score: float | None = None
+    best_score: float | None = None
+    test_items: int | None = None
     still_improving: bool = False
     notes: tuple[str, ...] = ()
     secondary: bool = False
@@ -98,7 +105,7 @@ class Recommendation(PrintableAnswer):
         """The advice in words: what to buy, how to train, and what to expect and save.
 
         It says instead that no budget can be recommended, with the notes, if none was compared, or
-        that the model or task needs fixing if no model beats always predicting the class shares. If
+        gives both scores if no model is shown to beat always predicting the class shares. If
         the choice saves money but could lose too much, it calls the pilot too noisy to choose. A
         `secondary` recommendation names the budget without saying to buy it.
         """
@@ -106,9 +113,12 @@ class Recommendation(PrintableAnswer):
         if arm is None or self.expected is None:
             return " ".join(("No budget can be recommended.", *self.notes))
         if not self.beats_prior:
+            finding = f"No model is shown to beat the class prior on {metric_name(self.metric)}"
+            if self.best_score is None or self.prior_score is None:
+                return f"{finding}, so fix the model or the task before paying for labels."
             return (
-                f"No model is shown to beat the class prior on {metric_name(self.metric)}, so fix "
-                "the model or the task before paying for labels."
+                f"{finding}: the best has {self.best_score:.3f} against {self.prior_score:.3f}, on "
+                f"{self.test_items:,} test items. Do not pay for labels until one does."
             )
         budget = describe_arm_with_cost(arm, self.currency)
         training = describe_training(arm.strategy, arm.recipe)
@@ -142,9 +152,15 @@ class Recommendation(PrintableAnswer):
         metric's default one. It must also not exceed the distance from the expected score to the
         best that is possible.
         """
-        metric = FIT_METRICS[self.metric]
-        limit = _MAX_LOSS_IN_TOLERANCES * max(self.tolerance, metric.tolerance)
-        return (self.could_lose or 0.0) <= min(limit, metric.headroom(self.estimate or 0.0))
+        metric = FIT_METRICS.get(self.metric)
+        limit = _MAX_LOSS_IN_TOLERANCES * max(self.tolerance, metric.tolerance if metric else 0)
+        return (self.could_lose or 0.0) <= min(limit, self.headroom)
+
+    @property
+    def headroom(self) -> float:
+        """By how much the expected score could still improve. The user's metrics have no end."""
+        metric = FIT_METRICS.get(self.metric)
+        return metric.headroom(self.estimate or 0.0) if metric else math.inf
 
     def to_json(self) -> dict[str, Any]:
         """Convert the recommendation to an entry of `recommendations` in summary.json.
@@ -170,7 +186,7 @@ class Recommendation(PrintableAnswer):
 def recommend(
     arms: Sequence[Arm],
     observations: Observations,
-    metric: str,
+    metric: FitMetric | str,
     *,
     dataset: str,
     model: str,
@@ -187,7 +203,7 @@ def recommend(
         arms: The options to compare, each a purchase of labels that was trained on in one way.
         observations: Their results on the test items, in the same order, and those of a model that
             always predicts the class prior.
-        metric: The key of the metric to compare them on.
+        metric: The metric to compare them on, or a built-in one's key.
         dataset: The dataset's name.
         model: The model's name.
         tolerance: A difference in the metric that is too small to pay for.
@@ -202,8 +218,11 @@ def recommend(
             finite.
         ValueError: If the observations are of another number of arms, or lack the class prior.
     """
-    _check_metric_and_tolerance(metric, tolerance)
-    blank = Recommendation(dataset, model, metric, float(tolerance), currency)
+    if not 0 <= tolerance < math.inf:
+        raise InputError(f"The tolerance must be a number from 0 up, not {tolerance!r}.")
+    if isinstance(metric, str):
+        metric = _built_in_metric(metric)
+    blank = Recommendation(dataset, model, metric.key, float(tolerance), currency)
     rows, notes = _usable_arms(arms, observations)
     if cost_cap is not None and len(rows):
         lowest_cost = min(arms[row].cost for row in rows)
@@ -216,11 +235,15 @@ def recommend(
     if not len(rows):
         return replace(blank, notes=tuple(notes))
     with_prior = score_arms(observations.select_arms(rows), metric, with_prior=True)
-    return _choose_budget(blank, [arms[row] for row in rows], with_prior, notes)
+    return _choose_budget(blank, metric, [arms[row] for row in rows], with_prior, notes)
 
 
 def _choose_budget(
-    blank: Recommendation, arms: Sequence[Arm], with_prior: ArmScores, notes: list[str]
+    blank: Recommendation,
+    metric: FitMetric,
+    arms: Sequence[Arm],
+    with_prior: ArmScores,
+    notes: list[str],
 ) -> Recommendation:
     """Compare the arms, and recommend the cheapest budget that no other clearly beats.
 
@@ -230,6 +253,7 @@ def _choose_budget(
     Args:
         blank: A recommendation with only its names, metric, tolerance and currency. It is not
             changed.
+        metric: What the arms are compared on.
         arms: The options, each a purchase of labels that was trained on in one way. There must be
             at least one.
         with_prior: Their scores, with a last row for a model that always predicts the class prior.
@@ -240,13 +264,12 @@ def _choose_budget(
         tolerance of all dearer ones, is sought only with two or more seeds and an arm that beats
         the class prior.
     """
-    metric = FIT_METRICS[blank.metric]
     tolerance = blank.tolerance
     scores = with_prior.take(np.arange(len(arms)))
     differences = compare_arms(scores, metric.higher_is_better)
     budgets = _group_by_cost(np.array([arm.cost for arm in arms]), differences.gain)
     chosen = _cheapest_unbeaten_arm(budgets, differences, tolerance)
-    beats_prior = _beats_prior(with_prior, blank.metric)
+    beats_prior = _beats_prior(with_prior, metric)
     safe = None
     # With one seed the intervals rest on a guess at training noise, which shows nothing.
     if scores.seeds > 1 and beats_prior:
@@ -269,32 +292,26 @@ def _choose_budget(
         saving=saving,
         saving_share=saving / float(dearest.cost) if saving else 0.0,
         beats_prior=beats_prior,
+        prior_score=float(with_prior.estimate[-1]),
+        best_score=float(metric.sign * (metric.sign * scores.estimate).max()),
+        test_items=scores.items,
         still_improving=beats_prior and _is_still_improving(arms, budgets, differences, tolerance),
     )
     notes = _comparison_notes(advice, len(budgets), scores.seeds) + notes
     chosen_and_prior = with_prior.take(np.array([chosen, len(arms)]))
-    if beats_prior and not _beats_prior(chosen_and_prior, blank.metric):
+    if beats_prior and not _beats_prior(chosen_and_prior, metric):
         notes.append("Another model is shown to beat the class prior, but this budget's is not.")
     return replace(advice, notes=tuple(notes))
 
 
-def _check_metric_and_tolerance(metric: str, tolerance: float) -> None:
-    """Refuse a metric or a tolerance that budgets cannot be compared with.
-
-    Args:
-        metric: The metric's key.
-        tolerance: A difference in that metric that is too small to pay for.
-
-    Raises:
-        InputError: If the key is not in `FIT_METRICS`, or the tolerance is negative or not finite.
-    """
-    if metric not in FIT_METRICS:
+def _built_in_metric(key: str) -> FitMetric:
+    """Look a metric up in `FIT_METRICS`, or raise `InputError` if it is not there."""
+    if key not in FIT_METRICS:
         raise InputError(
-            f'Budgets cannot be compared on "{metric}".{did_you_mean(metric, FIT_METRICS)} '
+            f'Budgets cannot be compared on "{key}".{did_you_mean(key, FIT_METRICS)} '
             f"Use a score against the reference: {', '.join(FIT_METRICS)}."
         )
-    if not 0 <= tolerance < math.inf:
-        raise InputError(f"The tolerance must be a number from 0 up, not {tolerance!r}.")
+    return FIT_METRICS[key]
 
 
 def _usable_arms(arms: Sequence[Arm], observations: Observations) -> tuple[np.ndarray, list[str]]:
@@ -415,21 +432,26 @@ def _cheapest_safe_arm(
     return None
 
 
-def _beats_prior(with_prior: ArmScores, metric: str) -> bool:
+def _beats_prior(with_prior: ArmScores, metric: FitMetric) -> bool:
     """Say whether any trained model is significantly better than predicting the class prior.
+
+    That is a claim about the models that were trained, so their test items decide it. The spread of
+    a few seeds says too little, and would hide a gain that every seed shows.
 
     Args:
         with_prior: Scores with a row for each trained option, and a last one for a model that
             always predicts the classes' overall shares.
-        metric: The key of the metric, which says whether higher is better.
+        metric: The metric, which says whether higher is better.
 
     Returns:
         True if a row's gain over the last exceeds its margin, at 95% over all rows at once.
     """
     arms = len(with_prior.per_seed) - 1
     gain = with_prior.estimate[:arms] - with_prior.estimate[arms]
-    margin = difference_margins(with_prior, np.arange(arms), np.full(arms, arms))
-    return bool((FIT_METRICS[metric].sign * gain > margin + _ROUNDING).any())
+    margin = difference_margins(
+        with_prior, np.arange(arms), np.full(arms, arms), training_noise=False
+    )
+    return bool((metric.sign * gain > margin + _ROUNDING).any())
 
 
 def _is_still_improving(
@@ -486,7 +508,7 @@ def _comparison_notes(advice: Recommendation, budgets: int, seeds: int) -> list[
         notes.append("Only one budget was tried, so there is nothing to compare it with.")
     elif safe is None and advice.saving:
         doubt = "one could be"
-        if (advice.could_lose or 0) <= FIT_METRICS[advice.metric].headroom(advice.estimate or 0):
+        if (advice.could_lose or 0) <= advice.headroom:
             doubt += f" by up to {advice.could_lose:.3f}"
         notes.append(
             "The pilot cannot tell whether a dearer budget is better: none clearly is, but "

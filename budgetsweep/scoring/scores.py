@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from budgetsweep.scoring.arms import Observations
+from budgetsweep.scoring.metric_types import FitMetric
 from budgetsweep.scoring.metrics import FIT_METRICS
 from budgetsweep.scoring.seeds import seed_weights
 
@@ -75,12 +76,14 @@ class ArmScores:
         return self.combine(np.eye(len(self.per_seed))[rows])
 
 
-def score_arms(observations: Observations, metric: str, *, with_prior: bool = False) -> ArmScores:
+def score_arms(
+    observations: Observations, metric: FitMetric | str, *, with_prior: bool = False
+) -> ArmScores:
     """Score every arm under every seed, and estimate the noise from the test items by a jackknife.
 
     Args:
         observations: The results on the test items of the arms, each a budget trained in one way.
-        metric: The key of the metric.
+        metric: The metric, or a built-in one's key.
         with_prior: Whether to add a last row for a model that always predicts the class prior.
 
     Returns:
@@ -89,7 +92,7 @@ def score_arms(observations: Observations, metric: str, *, with_prior: bool = Fa
     Raises:
         ValueError: If the prior is asked for, and the observations have none.
     """
-    definition = FIT_METRICS[metric]
+    definition = FIT_METRICS[metric] if isinstance(metric, str) else metric
     values, gold = observations.values, observations.gold
     if with_prior:
         if observations.prior is None:

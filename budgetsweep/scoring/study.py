@@ -1,7 +1,9 @@
 """This module arranges the scored fits of one dataset and model for a comparison of budgets."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,11 @@ from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Split
 from budgetsweep.scoring.arms import Arm, Observations
 from budgetsweep.scoring.cartography import TrainingDynamics
+from budgetsweep.scoring.comparison import score_margins
 from budgetsweep.scoring.fit_scores import FitScores
+from budgetsweep.scoring.metric_types import FitMetric
 from budgetsweep.scoring.metrics import FIT_METRICS, fit_metrics
+from budgetsweep.scoring.scores import score_arms
 from budgetsweep.scoring.seeds import seed_weights
 
 CHOSEN_ON_DEV = "chosen on dev"
@@ -37,6 +42,9 @@ class Study:
             model's head is not trained.
         choose_recipe: Whether each seed counts only its best recipe on dev.
         multi_label_data: The multi-label task that `data` is a tag of, if it is one.
+        definitions: The metrics that fits are scored on, by key, with the user's own.
+        recipes: The hyperparameters behind each value of the table's `recipe`.
+        search: The trials and the winner of a search, as in summary.json, or None.
     """
 
     data: Annotations
@@ -48,19 +56,33 @@ class Study:
     untouched: pd.DataFrame
     choose_recipe: bool = False
     multi_label_data: Annotations | None = None
+    definitions: Mapping[str, FitMetric] = field(default_factory=FIT_METRICS.copy)
+    recipes: Mapping[str, Any] = field(default_factory=dict)
+    search: dict[str, Any] | None = None
 
     @property
     def title(self) -> str:
         """The heading "dataset · model", for the fits of that dataset and that model."""
         return f"{self.data.title} · {self.model}"
 
-    @property
+    @cached_property
     def metrics(self) -> list[str]:
         """The keys of the metrics that budgets can be compared on, for this dataset's classes.
 
-        Those that need classes on a scale are left out unless the dataset has one.
+        Those that need classes on a scale are left out unless the dataset has one, and the user's
+        own unless every compared test item has a score.
         """
-        return [metric.key for metric in fit_metrics(self.data.is_ordinal)]
+        fits = [self.scores[row] for row in self.compared_rows.index] + list(self.prior.values())
+        return [metric.key for metric in fit_metrics(self.data.is_ordinal)] + [
+            key
+            for key in self.custom_metrics
+            if all(np.isfinite(fit.per_item[key]).all() for fit in fits)
+        ]
+
+    @property
+    def custom_metrics(self) -> list[str]:
+        """The names of the user's own metrics."""
+        return [key for key in self.definitions if key not in FIT_METRICS]
 
     @cached_property
     def compared_rows(self) -> pd.DataFrame:
@@ -178,7 +200,39 @@ class Study:
         fits = [[self.scores[row].per_item for row in rows] for rows in rows_by_arm]
         seeds = self.table.seed[rows_by_arm[0]].tolist()
         prior = [self.prior[seed].per_item for seed in seeds]
-        return Observations.from_fits(FIT_METRICS[metric], fits, seeds, self.groups, prior)
+        return Observations.from_fits(self.definition(metric), fits, seeds, self.groups, prior)
+
+    def definition(self, measure: str) -> FitMetric:
+        """Look up how a column of test scores is computed.
+
+        Args:
+            measure: A metric's key, or another mean over test items, such as "accuracy_at_k".
+
+        Returns:
+            The metric. For any other measure it is one with that column and no bounds.
+        """
+        unbounded = replace(FIT_METRICS["kl_nats"], key=measure, bounds=(-np.inf, np.inf))
+        return self.definitions.get(measure, unbounded)
+
+    def intervals(self, measure: str) -> pd.DataFrame:
+        """Estimate every arm's score, with the 95% intervals that recommendations have.
+
+        Args:
+            measure: A column of test scores.
+
+        Returns:
+            The `estimate`, `low` and `high` of each arm that has a score for every test item,
+            indexed by the arm's first row of `table`.
+        """
+        definition, observations = self.definition(measure), self.observations(measure)
+        arms = np.flatnonzero(np.isfinite(observations.values).all(axis=1))
+        first_rows = [self.arms[1][arm][0] for arm in arms]
+        table = pd.DataFrame(np.nan, first_rows, ["estimate", "low", "high"])
+        if first_rows:
+            scores = score_arms(observations.select_arms(arms), definition)
+            ends = scores.estimate + np.outer([0, -1, 1], score_margins(scores))
+            table[:] = np.clip(ends.T, *definition.bounds)
+        return table
 
 
 def _common_seeds(rows: pd.DataFrame) -> pd.Index:

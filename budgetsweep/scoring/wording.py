@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from budgetsweep.budgets.strategies import STRATEGIES
+from budgetsweep.budgets.strategies import BUILT_IN_STRATEGIES
 from budgetsweep.estimates import Estimate
 from budgetsweep.scoring.arms import Arm
 from budgetsweep.scoring.metrics import METRICS
@@ -32,9 +32,9 @@ def metric_name(metric: str) -> str:
         metric: The metric's key, such as "kl_nats".
 
     Returns:
-        Its name, such as "KL divergence".
+        Its name, such as "KL divergence". The key of one of the user's own is its name.
     """
-    return METRICS[metric].name
+    return METRICS[metric].name if metric in METRICS else metric
 
 
 def format_cost(amount: float, currency: str = "") -> str:
@@ -173,7 +173,7 @@ def describe_training(strategy: str, recipe: str) -> str:
     Returns:
         Words such as "label distributions (top 1 layer)".
     """
-    targets = STRATEGIES[strategy].name
+    targets = BUILT_IN_STRATEGIES.get(strategy, f"the targets of {strategy}")
     return f"{targets} ({recipe})" if recipe else targets
 
 
@@ -187,7 +187,7 @@ def describe_score(metric: str, score: Estimate) -> str:
     Returns:
         Words such as "accuracy 0.810 (95% interval 0.790 to 0.830)".
     """
-    interval = f"95% interval {score.low:.3f} to {score.high:.3f}"
+    interval = f"95% interval {score.low:z.3f} to {score.high:z.3f}"
     return f"{metric_name(metric)} {score.estimate:.3f} ({interval})"
 
 

@@ -15,10 +15,10 @@ _SPLIT_OF_ROLE = {Role.TRAIN: "train", Role.DEV: "dev"}
 def upgrade_plan(content: dict[str, Any], arrays: dict[str, np.ndarray], store: Store) -> None:
     """Add to a stored plan, in place, the keys that earlier releases did not write.
 
-    Where they are missing, `dropped` becomes empty, each dataset's `uses_families` false, and its
-    `splits`, `drawn` and `ordinal` None. But if a dataset came with its own train, dev and test
-    split, its `splits` are rebuilt from how the plan's first budget used each item. No file is
-    written.
+    Where they are missing, `dropped` and `pruned` become empty, each dataset's `uses_families`
+    false, and its `splits`, `drawn` and `ordinal` None. But if a dataset came with its own train,
+    dev and test split, its `splits` are rebuilt from how the plan's first budget used each item. No
+    file is written.
 
     Args:
         content: The JSON part of plan.npz, which is changed in place.
@@ -26,6 +26,7 @@ def upgrade_plan(content: dict[str, Any], arrays: dict[str, np.ndarray], store: 
         store: The output, whose manifest says which datasets came with a split.
     """
     content.setdefault("dropped", [])
+    content.setdefault("pruned", [])
     sources = store.manifest.get("config", {}).get("data", ())
     source_by_dataset = dict(zip(store.manifest.get("data", ()), sources, strict=False))
     for number, (name, entry) in enumerate(content["datasets"].items()):
@@ -87,9 +88,9 @@ def upgrade_summary(summary: dict[str, Any]) -> dict[str, Any]:
         summary: The content of summary.json.
 
     Returns:
-        A copy in which `orders`, `settings` and `dropped` are empty if they were missing.
+        A copy in which `orders`, `settings`, `dropped` and `tables` are empty if they were missing.
     """
-    return {"orders": [], "settings": {}, "dropped": []} | summary
+    return {"orders": [], "settings": {}, "dropped": [], "tables": []} | summary
 
 
 def folds_from_plan(plan: Any) -> dict[str, Any]:

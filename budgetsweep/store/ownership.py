@@ -24,7 +24,13 @@ _MARKER_KEYS = {
     "folds.json": "folds_by_holdout",
 }
 """The files that a run writes first, each with a key that shows that a sweep wrote it."""
-_OTHER_FILES = ("plan.npz", "run.json", "optuna.db", "run.log", ".lock")
+_OTHER_FILES = ("plan.npz", "run.json", "optuna.db", "custom_scores.npz", "run.log", ".lock")
+TABLES_INDEX = "README.txt"
+TABLES_HEADING = "budgetsweep wrote these tables, and each run or report replaces them."
+"""The index of tables/ starts with this, and is written before any of them."""
+_TABLE_FILE = re.compile(
+    r"(datasets|hyperparameters|lowest-pvi|accuracy-range|scores-.*)\.(csv|tex)"
+)
 _LOG_LINE = re.compile(rb"\d{4}-\d\d-\d\d [\d:,]+ [A-Z]+ [\w.]+: ")
 
 
@@ -46,6 +52,26 @@ def refuse_foreign_files(files: OutputFiles) -> None:
         raise InputError(
             f"{files.location} is not a sweep's output, and a run would overwrite its "
             f"{', '.join(clashing)}. Set output to a new or empty folder, or move those files."
+        )
+
+
+def refuse_foreign_tables(files: OutputFiles) -> None:
+    """Refuse to overwrite what the user keeps in an output's tables/.
+
+    Args:
+        files: The output.
+
+    Raises:
+        InputError: If that folder has files with a sweep's names, and no index by a sweep.
+    """
+    names = files.file_sizes("tables")
+    clashing = sorted(name for name in names if name == TABLES_INDEX or _TABLE_FILE.fullmatch(name))
+    if clashing and not (files.read(f"tables/{TABLES_INDEX}") or b"").startswith(
+        TABLES_HEADING.encode()
+    ):
+        raise InputError(
+            f"{files.location_of('tables')} has files that budgetsweep did not write, and would "
+            f"overwrite: {', '.join(clashing)}. Move them, and run this again."
         )
 
 

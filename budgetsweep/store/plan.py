@@ -28,7 +28,7 @@ from budgetsweep.store.store import Store
 _POOL_COLUMN_ROLES = ("id", "text", "choices", "split", "group_by", "machine_confidence")
 
 # These fields of `Plan` and of `Annotations` are stored in the JSON as they are.
-_PLAN_JSON_FIELDS = ("untouched", "searches", "searching", "dropped")
+_PLAN_JSON_FIELDS = ("untouched", "searches", "searching", "dropped", "pruned")
 _DATASET_JSON_FIELDS = (
     "ids",
     "texts",
@@ -113,6 +113,7 @@ class Plan:
         searches: The outcome of each finished search, as it stands in summary.json.
         searching: Whether a search or a race has more points to add.
         dropped: The losers of a race: `dataset`, `model`, `recipe` and a `sentence` that says why.
+        pruned: The points of a search's pruned trials, each as its text.
     """
 
     settings: Reporting
@@ -123,6 +124,7 @@ class Plan:
     searches: list[dict[str, Any]] = field(default_factory=list)
     searching: bool = False
     dropped: list[dict[str, str]] = field(default_factory=list)
+    pruned: list[str] = field(default_factory=list)
 
     @property
     def keys(self) -> set[str]:
@@ -251,6 +253,10 @@ class Plan:
                     pool_targets=arrays.get(f"pool-{purchase_digest}"),
                     **{part: arrays[f"{number}-{part}"][row] for part in _PURCHASE_ARRAYS},
                 )
+        for point in plan.points:
+            targets = arrays.get(_targets_array_name(point.purchase, point.strategy))
+            if targets is not None:
+                plan.purchases[point.purchase].strategy_targets[point.strategy] = targets
         return plan
 
 
@@ -281,7 +287,8 @@ def _dataset_to_arrays(
     Returns:
         Arrays by name: the counts of all human labels, as "NUMBER-reference"; for tags, each
         response's item and ticks; each of `_PURCHASE_ARRAYS`, with a row for each purchase; and any
-        purchase's machine targets, as "machine-DIGEST" and "pool-DIGEST".
+        purchase's machine targets, as "machine-DIGEST" and "pool-DIGEST", and its strategies'
+        targets.
     """
     arrays = {f"{number}-reference": data.counts}
     if data.tags:
@@ -292,10 +299,17 @@ def _dataset_to_arrays(
             arrays[f"machine-{purchase_digest}"] = purchase.machine_targets
         if purchase.pool_targets is not None:
             arrays[f"pool-{purchase_digest}"] = purchase.pool_targets
+        for strategy, targets in purchase.strategy_targets.items():
+            arrays[_targets_array_name(purchase_digest, strategy)] = targets
     for part in _PURCHASE_ARRAYS:
         rows = [getattr(purchase, part) for purchase in purchases.values()]
         arrays[f"{number}-{part}"] = np.array(rows)
     return arrays
+
+
+def _targets_array_name(purchase_digest: str, strategy: str) -> str:
+    """Name the array with a strategy's targets, which could not be computed again from a plan."""
+    return f"targets-{digest(purchase_digest, strategy)}"
 
 
 def _dataset_to_json(data: Annotations) -> dict[str, Any]:

@@ -24,6 +24,7 @@ class Manifest(TypedDict, total=False):
         models: Each model's path, revision and initialization, by name.
         bases: The base stage of each dataset and model that has one.
         cut: For each dataset and model, the number of items over the length limit.
+        origin: The user and the commit of the latest run, as MLflow's tags.
         versions: The versions of budgetsweep, Python and the main libraries.
     """
 
@@ -38,6 +39,7 @@ class Manifest(TypedDict, total=False):
     models: dict[str, Entry]
     bases: list[Entry]
     cut: list[Entry]
+    origin: dict[str, str]
     versions: dict[str, str]
 
 
@@ -91,6 +93,7 @@ class Summary(TypedDict):
         studies: The class scores, warnings and headline answers of each dataset and model.
         search: The trials and the winner, after a search.
         figures: The names of the files in figures/.
+        tables: The names of the files in tables/.
         fingerprint: The `Plan.fingerprint` that the report was written for, once there is one.
     """
 
@@ -108,4 +111,5 @@ class Summary(TypedDict):
     studies: list[Entry]
     search: NotRequired[Entry]
     figures: list[str]
+    tables: list[str]
     fingerprint: NotRequired[str]

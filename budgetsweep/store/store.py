@@ -234,7 +234,7 @@ def recipe_in_key(recipe: Recipe) -> dict[str, object]:
     """List the hyperparameters that are hashed into the key that a fit is stored under.
 
     Those in `_ALWAYS_HASHED` always count. One that is added later counts only where it differs
-    from its default, so that stored fits keep their keys.
+    from its default, so that stored fits keep their keys. The length limit is in the learner's key.
 
     Args:
         recipe: The hyperparameters.
@@ -245,5 +245,6 @@ def recipe_in_key(recipe: Recipe) -> dict[str, object]:
     return {
         field.name: getattr(recipe, field.name)
         for field in fields(recipe)
-        if field.name in _ALWAYS_HASHED or getattr(recipe, field.name) != field.default
+        if field.name in _ALWAYS_HASHED
+        or (field.name != "max_length" and getattr(recipe, field.name) != field.default)
     }

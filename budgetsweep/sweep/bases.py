@@ -38,7 +38,7 @@ def plan_bases(config: Config, datasets: dict[str, Annotations]) -> dict[str, Ba
         served = [datasets[name] for name in names if name in datasets]
         if not served:
             continue
-        base_data = _merge_base_data(base, served, config.training.max_length)
+        base_data = _merge_base_data(base, served, config.training.longest_length)
         for data in served:
             if data.name in by_dataset:
                 raise InputError(f"Two entries under base serve {data.name}. Set base.datasets.")

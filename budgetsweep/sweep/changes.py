@@ -1,14 +1,14 @@
 """This module checks whether a config still describes the sweep that its output holds."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import InputError
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.records import Manifest
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.planner import prepare_sweep
+from budgetsweep.sweep.planner import Planner, prepare_sweep
 from budgetsweep.sweep.race import Race
 
 log = logging.getLogger(__name__)
@@ -54,12 +54,32 @@ def find_change(config: Config, stored_plan: Plan, store: Store) -> Change | Non
         log.warning("The config cannot be compared with what is stored: %s", error)
         return None
     planner.use_precision(store.resolve_precision(config.training.precision))
-    Race(planner, store).extend_plan(store.run_state().get("failures", ()))
+    if config.search:
+        _plan_stored_trials(planner, stored_plan)
+    else:
+        Race(planner, store).extend_plan(store.run_state().get("failures", ()))
     changed_part = _name_changed_part(config, planner.plan, stored_plan, store.manifest)
     if changed_part is None:
         return None
     plan = stored_plan if config.search else planner.plan
     return Change(f"{changed_part} has changed {_REMEDY}", plan)
+
+
+def _plan_stored_trials(planner: Planner, stored_plan: Plan) -> None:
+    """Plan again those of a search's stored points whose budget and model the config still has."""
+    pairs = {(pair.data.name, pair.name): pair for pair in planner.dataset_models}
+    allotments = {
+        (dataset, policy.name, items): (policy, items)
+        for dataset, listed in planner.allotments.items()
+        for policy, items in listed
+    }
+    for point in stored_plan.points:
+        pair = pairs.get((point.dataset, point.model))
+        allotment = allotments.get((point.dataset, point.policy, point.subset))
+        if pair and allotment and point.strategy in planner.strategies:
+            drawn = {name: span.high for name, span in pair.ranges.items()}
+            if replace(point.recipe, **drawn) in pair.recipes:  # type: ignore[arg-type]
+                planner.add_point(pair, allotment, point.strategy, point.recipe, point.seed)
 
 
 def _name_changed_part(
@@ -85,7 +105,7 @@ def _name_changed_part(
     for name, data in plan.datasets.items():
         if name not in stored_plan.datasets or data.digest != stored_plan.datasets[name].digest:
             return f'The data "{name}"'
-    if config.search != stored_plan.settings.search:
+    if config.reporting().search != stored_plan.settings.search:
         return "The search"
     changed_keys = _list_changed_keys(config, manifest)
     if config.search or stored_plan.searching:

@@ -12,6 +12,7 @@ from budgetsweep.config.schema import Reporting
 from budgetsweep.orders.conclusions import Conclusions
 from budgetsweep.orders.missed_classes import missed_class_warnings, missed_classes
 from budgetsweep.progress import LINE_SECONDS
+from budgetsweep.report.paper_tables import build_paper_tables
 from budgetsweep.scoring import findings, partial_input
 from budgetsweep.scoring.explanations import tag_summary
 from budgetsweep.scoring.machine import compare_machine
@@ -20,6 +21,7 @@ from budgetsweep.scoring.recommendation import recommend
 from budgetsweep.scoring.study import Study
 from budgetsweep.spreadsheet import write_csv
 from budgetsweep.store.migrations import refuse_foreign_predictions
+from budgetsweep.store.ownership import TABLES_HEADING, TABLES_INDEX, refuse_foreign_tables
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.records import RunState, Summary
 from budgetsweep.store.store import Store
@@ -51,8 +53,8 @@ def conclude(scorer: PointScorer) -> SweepConclusions:
     """Analyse the fits that are stored, however few, and write the tables and summary.json.
 
     It scores any stored fit that is not scored yet, and replaces results.csv, transitions.csv, the
-    three Parquet tables and summary.json. An earlier report and its figures are deleted. Drawing
-    new ones, and tracking, are left to `publish`.
+    three Parquet tables, tables/ and summary.json. An earlier report and its figures are deleted.
+    Drawing new ones, and tracking, are left to `publish`.
 
     Args:
         scorer: The plan and the output, with the stored fits marked. It need not have finished.
@@ -68,20 +70,38 @@ def conclude(scorer: PointScorer) -> SweepConclusions:
     plan = scorer.plan
     store = scorer.store
     refuse_foreign_predictions(store)
+    refuse_foreign_tables(store)
     scorer.finish()
     table, studies = gather_studies(scorer)
+    conclusions = analyse(scorer, studies)
+    _delete_report(store)
+    _write_tables(store, table, studies, conclusions)
+    scorer.custom_scores.save()
+    summary = _build_summary(plan, scorer.stored_keys, store.run_state(), conclusions)
+    summary["tables"] = _write_paper_tables(store, studies)
+    store.write_json("summary.json", summary)
+    return SweepConclusions(studies, conclusions, summary)
+
+
+def analyse(scorer: PointScorer, studies: list[Study]) -> list[Conclusions]:
+    """Work out the orders, recommendations, maps and warnings of each study. Nothing is written.
+
+    Args:
+        scorer: The plan and the output.
+        studies: The scored fits of each dataset and model.
+
+    Returns:
+        What is concluded from each, in order.
+    """
+    plan = scorer.plan
     complete = plan.is_complete(scorer.stored_keys)
     # Here and not on an actor, since the probe that checks an order needs the driver's cache.
-    conclusions = _conclude_orders(studies, plan, complete, store)
+    conclusions = _conclude_orders(studies, plan, complete, scorer.store)
     conclusions = map_studies(
         scorer, _add_comparisons, studies, conclusions, plan.settings, complete
     )
     _add_tag_summaries(studies, conclusions)
-    _delete_report(store)
-    _write_tables(store, table, studies, conclusions)
-    summary = _build_summary(plan, scorer.stored_keys, store.run_state(), conclusions)
-    store.write_json("summary.json", summary)
-    return SweepConclusions(studies, conclusions, summary)
+    return conclusions
 
 
 def map_studies(
@@ -147,7 +167,7 @@ def _conclude_orders(
 
     Args:
         studies: The scored fits of each dataset and model, or of each tag and model.
-        plan: The plan, with the prices, the totals to spend and the outcomes of any searches.
+        plan: The plan, with the prices and the totals to spend.
         complete: Whether the sweep has all of its fits. If not, orders carry a warning.
         store: The output, of which only the manifest is read.
 
@@ -156,9 +176,7 @@ def _conclude_orders(
         multi-label task's tags, all but the one that stands for the task get empty conclusions.
     """
     advisors = StudyAdvisor.for_studies(studies, plan.settings, complete, store.manifest)
-    by_title = {
-        advisor.study.title: advisor.conclusions(plan.searches, advisors) for advisor in advisors
-    }
+    by_title = {advisor.study.title: advisor.conclusions(advisors) for advisor in advisors}
     return [
         by_title.get(study.title) or _empty_conclusions(study, plan.settings) for study in studies
     ]
@@ -220,7 +238,7 @@ def _add_comparisons(
         recommendation = recommend(
             arms,
             study.observations(metric),
-            metric,
+            study.definitions[metric],
             dataset=conclusions.names["dataset"],
             model=conclusions.names["model"],
             tolerance=analysis.tolerances[metric],
@@ -304,6 +322,25 @@ def _write_tables(
         write_predictions(path, studies)
 
 
+def _write_paper_tables(store: Store, studies: list[Study]) -> list[str]:
+    """Write the tables for a paper as CSV and LaTeX, in place of an earlier run's.
+
+    Returns:
+        The names of their files in tables/.
+    """
+    tables = list(build_paper_tables(studies, store.manifest))
+    names = [f"{table.name}.{extension}" for table in tables for extension in ("csv", "tex")]
+    for name in set((store.read_json("summary.json") or {}).get("tables", ())) - set(names):
+        store.delete(f"tables/{name}")
+    lines = [TABLES_HEADING, "", *(f"{table.name}: {table.caption}" for table in tables)]
+    store.write(f"tables/{TABLES_INDEX}", "\n".join([*lines, ""]).encode())
+    for table in tables:
+        with store.writing(f"tables/{table.name}.csv") as path:
+            write_csv(table.values, path)
+        store.write(f"tables/{table.name}.tex", table.to_latex().encode())
+    return names
+
+
 def _build_summary(
     plan: Plan, stored_keys: set[str], run_state: RunState, conclusions: list[Conclusions]
 ) -> Summary:
@@ -342,6 +379,7 @@ def _build_summary(
         "spending": spending,
         "studies": [study_conclusions.to_summary_entry() for study_conclusions in conclusions],
         "figures": [],
+        "tables": [],
     }
     if searches := plan.searches:
         trials = sum(len(search["trials"]) for search in searches)

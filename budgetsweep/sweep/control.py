@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 from budgetsweep.config.reading import read_config
-from budgetsweep.config.schema import Config, Tracking
+from budgetsweep.config.schema import Config
 from budgetsweep.errors import InputError, SweepError
 from budgetsweep.execution.ray.jobs.job import SubmittedJob
 from budgetsweep.store.lock import lock_holder, lock_output
@@ -22,10 +22,10 @@ from budgetsweep.store.plan import Plan
 from budgetsweep.store.run_log import LOG_FILE, log_to_output
 from budgetsweep.store.store import Store
 from budgetsweep.sweep.changes import find_change
+from budgetsweep.tracking.target import TrackingTarget
 
 if TYPE_CHECKING:
     from budgetsweep.sweep.result import Result
-    from budgetsweep.tracking.target import TrackingTarget
 
 log = logging.getLogger(__name__)
 
@@ -175,20 +175,23 @@ class SweepHandle:
         if self._config and is_idle:
             self._refuse_if_changed(self._config)
         with ExitStack() as stack:
-            mirror = MlflowMirror(self._tracking_target(), store)
+            mirror = MlflowMirror(TrackingTarget.of_output(self.store, self._config), store)
             if is_idle:
                 stack.enter_context(lock_output(store))
             stack.enter_context(log_to_output(store))
             if is_idle:
                 mirror.start(stack)
-            scorer = PointScorer(plan, store, mirror.add_fit)
+            if is_idle and plan.settings.search:
+                self.update_studies()
+            own_metrics = self._config.analysis.metrics if self._config else ()
+            scorer = PointScorer(plan, store, mirror.add_fit, own_metrics)
             fit_sizes = store.fit_sizes()
             scorer.mark_stored(store.intact_keys(plan.all_keys & fit_sizes.keys()))
             fingerprint = plan.fingerprint({key: fit_sizes[key] for key in scorer.stored_keys})
             publish(scorer, conclude(scorer), mirror, fingerprint)
             if is_idle:
                 mirror.wait()
-        result = Result(store.location)
+        result = Result(store.location, self._config)
         if self._config and is_idle:
             update_campaign(self._config, result)
         return result
@@ -210,10 +213,10 @@ class SweepHandle:
         self._fetch_job_files()
         if self._config:
             self._refuse_if_changed(self._config)
-        return Result(self.store.location)
+        return Result(self.store.location, self._config)
 
     @contextmanager
-    def open_tracking(self) -> "Iterator[tuple[TrackingTarget, str]]":
+    def open_tracking(self) -> Iterator[tuple[TrackingTarget, str]]:
         """Make the sweep's MLflow runs ready to be shown, for the length of a `with` block.
 
         If the SQLite database is missing, `report` is run, which rebuilds it and the other results
@@ -235,7 +238,7 @@ class SweepHandle:
                 yield tracking
             return
         self._fetch_job_files()
-        target = self._tracking_target()
+        target = TrackingTarget.of_output(self.store, self._config)
         if target.is_embedded:
             database = self.store.local_folder / "mlflow.db"
         else:
@@ -243,8 +246,18 @@ class SweepHandle:
         if target.uri.startswith("sqlite") and not database.exists():
             self.report()  # The sweep ran elsewhere, and MLflow is only a mirror.
         with log_to_output(self.store):
-            page = MlflowMirror(target, self.store).page_path()
+            page = MlflowMirror(target, self.store).page_path(is_running=self._is_running())
         yield target, page
+
+    def update_studies(self) -> None:
+        """Migrate a search's stored studies, and copy them to the config's `search.storage`."""
+        from budgetsweep.store.optuna_file import open_study_file
+        from budgetsweep.store.optuna_migration import upgrade_studies
+
+        with open_study_file(self.store) as file:
+            upgrade_studies(file, self.store)
+            if self._config and self._config.search:
+                file.copy_to(self._config.search.storage)
 
     def _fetch_job_files(self) -> None:
         """Copy into a local output the new files that its Ray job has written on the cluster.
@@ -297,27 +310,6 @@ class SweepHandle:
                 update={name: getattr(settings, name) for name in ("select", "costs", "analysis")}
             )
         return plan
-
-    def _tracking_target(self) -> "TrackingTarget":
-        """Work out the MLflow address and experiment that the sweep is tracked in.
-
-        It goes by the `tracking` section of the handle's config, or without one by the stored
-        config.
-
-        Raises:
-            InputError: If the output holds no sweep, or its manifest is missing or damaged.
-        """
-        from budgetsweep.tracking.target import TrackingTarget
-
-        if not self.store.manifest:
-            Plan.load(self.store)  # If there is no sweep at all, its error is the better one.
-            raise InputError(
-                f"{self.store.location_of('manifest.json')} is missing or damaged. `budgetsweep "
-                "run CONFIG` writes it again, and keeps the finished fits."
-            )
-        stored_config = self.store.manifest["config"]
-        tracking = self._config.tracking if self._config else Tracking(**stored_config["tracking"])
-        return TrackingTarget.from_settings(tracking, stored_config["name"], self.store)
 
 
 def _terminate_holder(holder: dict[str, Any]) -> None:

@@ -2,25 +2,33 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
 
 from budgetsweep.budgets.policies import WithMachine
-from budgetsweep.config.schema import Config, ModelSource, Recipes
+from budgetsweep.config.schema import Config, ModelSource
+from budgetsweep.config.values import Range
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Role, Split
 from budgetsweep.data.texts import require_texts
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.execution.bases import BaseData, BaseStage
 from budgetsweep.learners.checkpoints import Checkpoint, find_checkpoint
+from budgetsweep.learners.custom import PackedLearner
+from budgetsweep.learners.custom_training import CustomFineTune, CustomModel
 from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Recipe
 from budgetsweep.learners.heads import Head, match_head
-from budgetsweep.learners.initialization import Initialization, ProbeInit, resolve_start
+from budgetsweep.learners.initialization import (
+    CHECKPOINT_INIT,
+    Initialization,
+    ProbeInit,
+    resolve_start,
+)
+from budgetsweep.learners.learner import Learner
 from budgetsweep.loading import load_for_training, load_machine_pool
 from budgetsweep.models.sweep_probes import check_layer, choose_ends, choose_layer
 from budgetsweep.orders.request import find_class_number
@@ -30,6 +38,7 @@ from budgetsweep.scoring.metrics import check_scale
 from budgetsweep.store.migrations import original_start_setting, stored_start
 from budgetsweep.store.records import Manifest
 from budgetsweep.sweep.bases import plan_bases
+from budgetsweep.sweep.recipes import expand_recipes, range_ends
 
 log = logging.getLogger(__name__)
 
@@ -40,31 +49,39 @@ class DatasetModel:
 
     Attributes:
         data: The dataset.
-        checkpoint: The model.
+        name: The model's name.
+        checkpoint: The pretrained model, or None if the user's learner trains a model of its own.
         head: The head that fits start with, which is the base stage's if there is one.
         init: Whether fits start from a probe or from the checkpoint.
-        recipes: The hyperparameters to try.
+        recipes: The hyperparameters to try, with any range at its high end.
+        ranges: The hyperparameters that a search draws from an interval, by name.
         base: The stage that trains the model before the sweep's fits, if there is one.
+        custom: The user's learner, if this model is one.
     """
 
     data: Annotations
-    checkpoint: Checkpoint
+    name: str
+    checkpoint: Checkpoint | None
     head: Head
     init: Initialization
     recipes: list[Recipe]
+    ranges: Mapping[str, Range] = field(default_factory=dict)
     base: BaseStage | None = None
+    custom: PackedLearner | None = None
 
     @property
     def revision(self) -> str:
         """The text that identifies the weights that fits start from.
 
         If the model is first fine-tuned on other data, it is the key of that base stage. Otherwise
-        it is the checkpoint's revision.
+        it is the checkpoint's revision, or "" without a checkpoint.
         """
-        return self.base.key if self.base else self.checkpoint.revision
+        if self.base:
+            return self.base.key
+        return self.checkpoint.revision if self.checkpoint else ""
 
-    def learner(self, layers: int | str, max_length: int, precision: str) -> FineTune:
-        """Set up the fine-tuning of this model on this dataset.
+    def learner(self, layers: int | str, max_length: int, precision: str) -> Learner:
+        """Set up the training of this model on this dataset.
 
         Args:
             layers: The number of top layers to train, or "all".
@@ -75,8 +92,12 @@ class DatasetModel:
             A new learner, which has trained nothing. If the model is first fine-tuned on other
             data, in a base stage, it starts from those weights.
         """
+        if not self.checkpoint:
+            assert self.custom
+            return CustomModel(self.data, self.custom, self.name)
         checkpoint = replace(self.checkpoint, revision=self.revision)
-        return FineTune(self.data, checkpoint, self.head, layers, max_length, precision, self.init)
+        settings = (self.data, checkpoint, self.head, layers, max_length, precision, self.init)
+        return CustomFineTune(*settings, code=self.custom) if self.custom else FineTune(*settings)
 
 
 def load_datasets(config: Config) -> tuple[dict[str, Annotations], dict[str, Annotations]]:
@@ -146,6 +167,8 @@ def _refuse_unsuited_settings(config: Config, data: Annotations) -> None:
         data.refuse_tags("a base stage")
     if config.artifacts:
         data.refuse_tags("`artifacts`")
+    if any(not model.path for model in config.models):
+        data.refuse_tags("a learner with a fit of its own")
     check_scale(config.analysis.metric, data)
     if config.search:
         check_scale(config.search.metric, data)
@@ -192,7 +215,10 @@ def find_dataset_models(
     """
     datasets = {name: split.data for name, split in splits.items()}
     checkpoints = _find_checkpoints(config, manifest)
-    model_names = [checkpoint.name for checkpoint in checkpoints]
+    model_names = [
+        checkpoint.name if checkpoint else source.name or source.learner.name
+        for source, checkpoint in zip(config.models, checkpoints, strict=True)
+    ]
     _refuse_repeated_names("models", model_names)
     _check_referenced_names(config, model_names, list(datasets))
     bases = plan_bases(config, datasets)
@@ -200,12 +226,14 @@ def find_dataset_models(
         _build_dataset_model(
             config, split, source, checkpoint, bases.get(name), manifest, compare_layers
         )
+        if checkpoint
+        else _build_custom_model(config, split.data, source, bases.get(name))
         for name, split in splits.items()
         for source, checkpoint in zip(config.models, checkpoints, strict=True)
     ]
 
 
-def _find_checkpoints(config: Config, manifest: Manifest) -> list[Checkpoint]:
+def _find_checkpoints(config: Config, manifest: Manifest) -> list[Checkpoint | None]:
     """Find each of the config's models, downloading from the Hub if need be.
 
     Args:
@@ -214,7 +242,7 @@ def _find_checkpoints(config: Config, manifest: Manifest) -> list[Checkpoint]:
             there, unless that was reached through a branch or tag that the config no longer names.
 
     Returns:
-        A checkpoint for each entry of `models`, in order.
+        A checkpoint for each entry of `models`, or None for a learner that names no such model.
     """
     # An output keeps its Hub commits, or an upload to the Hub would restart a sweep midway.
     pinned_revisions = {
@@ -222,10 +250,14 @@ def _find_checkpoints(config: Config, manifest: Manifest) -> list[Checkpoint]:
         for model in manifest.get("models", {}).values()
         if model["asked_revision"] in (None, model["revision"])
     }
-    return [
-        find_checkpoint(model.path, model.name, model.revision or pinned_revisions.get(model.path))
-        for model in config.models
-    ]
+    checkpoints: list[Checkpoint | None] = []
+    for model in config.models:
+        if not model.path and not model.learner:
+            raise InputError("An entry under models is empty. Name a Hub model or a folder.")
+        name = model.name or (model.learner and model.learner.name)
+        revision = model.revision or pinned_revisions.get(model.path)
+        checkpoints.append(find_checkpoint(model.path, name, revision) if model.path else None)
+    return checkpoints
 
 
 def _check_referenced_names(config: Config, models: list[str], datasets: list[str]) -> None:
@@ -282,8 +314,8 @@ def _build_dataset_model(
         InputError: If a recipe, the head or the layer does not suit the model or its start.
     """
     data = split.data
-    recipes = _expand_recipes(config, data.name, checkpoint.name)
-    for recipe in recipes:
+    recipes, ranges = expand_recipes(config, data.name, checkpoint.name)
+    for recipe in range_ends(recipes, ranges):
         checkpoint.check_layers(recipe.layers)
     stage = None
     base_head = None
@@ -304,9 +336,32 @@ def _build_dataset_model(
             _probe_init, config, split, checkpoint, source.layer, manifest, compare_layers
         ),
     )
-    for recipe in recipes:
+    for recipe in range_ends(recipes, ranges):
         init.check_recipe(recipe)
-    return DatasetModel(data, checkpoint, head, init, recipes, stage)
+    custom = PackedLearner.of(source.learner) if source.learner else None
+    return DatasetModel(
+        data, checkpoint.name, checkpoint, head, init, recipes, ranges, stage, custom
+    )
+
+
+def _build_custom_model(
+    config: Config, data: Annotations, source: ModelSource, base_data: BaseData | None
+) -> DatasetModel:
+    """Pair a dataset with a learner of the user's that names no pretrained model.
+
+    Raises:
+        InputError: If the learner has no `fit`, or the dataset has a base stage.
+    """
+    custom = PackedLearner.of(source.learner)
+    name = source.name or custom.name
+    if base_data:
+        raise InputError(
+            f"{name} has a fit of its own, so it cannot have a base stage. Remove base."
+        )
+    recipes, ranges = expand_recipes(config, data.name, name)
+    return DatasetModel(
+        data, name, None, Head.new(data), CHECKPOINT_INIT, recipes, ranges, None, custom
+    )
 
 
 def _probe_init(
@@ -334,37 +389,22 @@ def _probe_init(
     Returns:
         The layer and the ends. No weights are kept.
     """
-    data, max_length = split.data, config.training.max_length
+    data, max_length = split.data, config.training.model_dump()["max_length"]
     stored = stored_start(manifest.get("models", {}).get(checkpoint.name, {}), data.name)
     layer = requested_layer or (stored["layer"] if stored else None)
     checked_layer = check_layer(checkpoint, layer)
     if config.holdout:
         data = data.take(np.flatnonzero(split.roles(0) != Role.HOLDOUT))
-    if stored and manifest["config"]["training"]["max_length"] == max_length:
+    overrides = [override.training.model_fields_set for override in config.overrides]
+    if not isinstance(max_length, int) or any("max_length" in keys for keys in overrides):
+        ends = None  # They would suit only one of the limits.
+    elif stored and manifest["config"]["training"]["max_length"] == max_length:
         ends = Initialization.from_json(stored).ends
     else:
         ends = choose_ends(data, checkpoint, max_length)
     if layer or not compare_layers:
         return ProbeInit(checked_layer, ends)
     return ProbeInit(choose_layer(data, checkpoint, ends), ends)
-
-
-def _expand_recipes(config: Config, dataset: str, model: str) -> list[Recipe]:
-    """List every combination of hyperparameters for one dataset and model, overrides applied.
-
-    Args:
-        config: The sweep. Each entry of `overrides` that applies replaces the values under
-            `training` that it sets, and later entries win.
-        dataset: The dataset's name.
-        model: The model's name.
-    """
-    axes = {name: getattr(config.training, name) for name in Recipes.model_fields}
-    for override in config.overrides:
-        applies_to_model = not override.models or model in override.models
-        applies_to_dataset = not override.datasets or dataset in override.datasets
-        if applies_to_model and applies_to_dataset:
-            axes |= override.training.model_dump(exclude_unset=True)
-    return [Recipe(**dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
 
 
 def _refuse_repeated_names(section: str, names: Iterable[str]) -> None:

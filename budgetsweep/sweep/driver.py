@@ -9,6 +9,7 @@ from pathlib import Path
 from budgetsweep.config.reading import read_config, with_absolute_paths
 from budgetsweep.config.schema import Config
 from budgetsweep.console import show_progress_messages
+from budgetsweep.errors import InputError
 from budgetsweep.execution.ray.connection import is_inside_job
 from budgetsweep.execution.ray.jobs.job import JOB_FILE, SubmittedJob
 from budgetsweep.execution.ray.messages import Event
@@ -65,8 +66,10 @@ def run(config: Config | str | Path, *, publish: bool = True) -> Result:
     show_progress_messages()
     if isinstance(config, Config):
         config = with_absolute_paths(config, Path.cwd())
-    else:
+    elif isinstance(config, str | Path):
         config = read_config(config)
+    else:
+        raise InputError("run takes a Config, as in bs.Config(**keys), or the path of a YAML file.")
     if config.cluster.submits_job:
         from budgetsweep.sweep.submission import run_as_job
 
@@ -99,7 +102,7 @@ def run_here(config: Config, publish: bool = True, inline: bool = False) -> Resu
     if not store.folder:  # An object store cannot be appended to, so it gets the log at the end.
         with suppress(OSError):
             store.write(LOG_FILE, (store.local_folder / LOG_FILE).read_bytes())
-    result = Result(store.location)
+    result = Result(store.location, config)
     update_campaign(config, result)
     return result
 
@@ -134,7 +137,7 @@ class SweepRun:
             store.delete(JOB_FILE)  # From now on, `status` and `logs` are about this run.
         self._publishes = publish
         on_scored = self._runner.mirror.add_fit if publish else None
-        self.scoring = PointScorer(self.plan, store, on_scored)
+        self.scoring = PointScorer(self.plan, store, on_scored, planner.config.analysis.metrics)
         self._saved_plan_identity = ""
         self._status_written_at = 0.0
 
@@ -211,16 +214,16 @@ class SweepRun:
         folds.json.
         """
         planner = self.planner
-        truncated_items = {
-            (dataset_model.data.name, learner.name): learner.truncated_items
-            for (dataset_model, visible_fields, _, with_pool), learner in planner.learners.items()
-            if visible_fields is None
-            and not with_pool
-            and learner in self._runner.session.checked_learners
-        }
+        truncated_items: dict[tuple[str, str], int] = {}
+        for use, learner in planner.learners.items():
+            is_plain = use.visible_fields is None and not use.with_pool
+            if is_plain and learner in self._runner.session.checked_learners:
+                names = (learner.data.name, learner.name)
+                truncated_items[names] = max(truncated_items.get(names, 0), learner.truncated_items)
         self._runner.write_manifest(planner.dataset_models, planner.precision, truncated_items)
         if not self._saved_plan_identity:  # Once is enough, and a search comes after every batch.
             record_folds(self.store, planner.splits, planner.config.holdout)
+            self.scoring.custom_scores.discard_stored()
         self.plan.save(self.store)
         self._saved_plan_identity = self.plan.identity()
         self._write_run_state()
@@ -287,11 +290,13 @@ class SweepRun:
 
         Returns:
             True if every planned fit and the plan are stored, this run has trained none, and the
-            published results were made from just these fits and settings.
+            published results were made from just these fits and settings. The user's own metrics
+            may have been edited, so with any it is false.
         """
         fit_sizes = self.store.fit_sizes()
         return (
-            self.plan.all_keys <= fit_sizes.keys()
+            not self.plan.settings.analysis.metrics
+            and self.plan.all_keys <= fit_sizes.keys()
             and "plan.npz" in self.store.file_sizes()
             and not self._runner.trained
             and self._is_published(self.plan.fingerprint(fit_sizes))
@@ -304,14 +309,15 @@ class SweepRun:
             fingerprint: The hash of the release, settings, plan and fits that they should be for.
 
         Returns:
-            True if summary.json has that fingerprint, all result files and listed figures exist,
-            and, if this run publishes, MLflow has the fingerprint too.
+            True if summary.json has that fingerprint, all result files and listed figures and
+            tables exist, and, if this run publishes, MLflow has the fingerprint too.
         """
         summary = self.store.read_json("summary.json") or {}
         return (
             summary.get("fingerprint") == fingerprint
             and set(RESULT_FILES) <= self.store.file_sizes().keys()
             and set(summary["figures"]) <= self.store.file_sizes("figures").keys()
+            and set(summary["tables"]) <= self.store.file_sizes("tables").keys()
             and (not self._publishes or self._runner.mirror.is_current(fingerprint))
         )
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from budgetsweep.config.schema import Config
 from budgetsweep.execution.planned import PlannedFit
+from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import FitLogits, Recipe
 from budgetsweep.learners.learner import Learner
 from budgetsweep.progress import format_duration
@@ -60,9 +61,12 @@ def describe_dry_run(config: Config) -> str:
     share_tried = 1.0
     if config.search:
         most_points = config.search.trials * len(config.sweep.seeds) * len(planner.dataset_models)
-        most_points = min(most_points, len(plan.points))
+        if any(pair.ranges for pair in planner.dataset_models):
+            lines = [f"Fits: at most {most_points:,}, estimated with each range at its high end"]
+        else:
+            most_points = min(most_points, len(plan.points))
+            lines.append(f"The search tries at most {most_points:,} of those points")
         share_tried = most_points / len(plan.points)
-        lines.append(f"The search tries at most {most_points:,} of those points")
     lines.append(f"Already done: {len(plan.keys & stored_keys):,}")
     if planner.fits.keys() - stored_keys:
         lines.append(_describe_time(planner, store, stored_keys, share_tried))
@@ -121,6 +125,7 @@ def _estimate_worker_seconds(
     steps = 0.0
     accounted_bases = set(store.file_sizes("bases"))
     for (dataset_model, *_), learner in planner.learners.items():
+        assert isinstance(learner, FineTune)  # A config file has no learners of the user's.
         setup_flops = 0.0
         for recipe, keys in keys_by_learner[learner].items():
             missing = len(set(keys) - stored_keys)
@@ -228,7 +233,7 @@ def _estimate_output_mb(planner: Planner, share_tried: float) -> float:
     """
     fit_bytes = share_tried * sum(map(_estimate_fit_bytes, planner.fits.values()))
     bytes_by_base = {
-        dataset_model.base.key: dataset_model.checkpoint.weight_bytes
+        dataset_model.base.key: dataset_model.base.checkpoint.weight_bytes
         for dataset_model in planner.dataset_models
         if dataset_model.base
     }

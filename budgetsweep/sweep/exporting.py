@@ -4,6 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from budgetsweep.budgets.strategies import FROM_ANNOTATORS, FROM_SHARES, Strategy
+from budgetsweep.config.schema import Config
+from budgetsweep.config.values import strategy_name
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.pool_shift import check_pool
 from budgetsweep.data.pools import join_pool
@@ -16,14 +19,16 @@ from budgetsweep.models.exporting import ExportedModel, Promise, export_model
 from budgetsweep.models.setups import sweep_setups
 from budgetsweep.models.sweep_probes import rival_probe
 from budgetsweep.readers.pools import read_pool
-from budgetsweep.scoring.metrics import AVERAGE_PRECISION
+from budgetsweep.scoring.metrics import AVERAGE_PRECISION, METRICS
 from budgetsweep.store.records import Manifest
 from budgetsweep.store.store import Store
+from budgetsweep.sweep.dataset_models import load_datasets
 from budgetsweep.sweep.orders import StudyAdvisor
 
 
 def export_sweep_model(
     store: Store,
+    config: Config | None,
     advisor: StudyAdvisor,
     orders: list[dict[str, Any]],
     folder: Path,
@@ -36,6 +41,7 @@ def export_sweep_model(
 
     Args:
         store: The sweep's output.
+        config: Its config, if that is at hand.
         advisor: The results of the dataset and model to export.
         orders: The purchase orders in summary.json, which say what score to expect. They are not
             used with a pool.
@@ -54,9 +60,17 @@ def export_sweep_model(
             pool or the data lacks machine labels, the pool is unlike the data and is not accepted,
             or the folder holds files that may not be replaced.
     """
+    if advisor.is_custom:
+        raise InputError(
+            f"{advisor.study.model} is a learner of your own, which only you know how to save. "
+            "Name one of the sweep's other models."
+        )
     strategy, recipe = advisor.advised_training
+    data, rule = advisor.data, None
+    if strategy not in FROM_SHARES:
+        data, rule = _with_annotators(data, strategy, config)
     # The model gets a split of its own, which no stored fit rests on.
-    data = replace(advisor.data, uses_families=True)
+    data = replace(data, uses_families=True)
     manifest = store.manifest
     if pool is not None:
         data = _with_pool(data, pool, accept, manifest)
@@ -71,11 +85,14 @@ def export_sweep_model(
         strategy=strategy,
         select=advisor.settings.select,
         head_setting=head_setting,
-        max_length=training["max_length"],
+        max_length=recipe.max_length or training["max_length"],
         precision=manifest["precision"],
         micro_batch=training["micro_batch"],
     )
+    setups[0] = replace(setups[0], strategy_rule=rule)
     metric = advisor.settings.analysis.metric
+    if metric not in METRICS:  # The output does not keep the function of one of the user's own.
+        metric = "accuracy"
     if advisor.focus is not None or data.tags:
         metric = AVERAGE_PRECISION
     expected_score = None
@@ -85,6 +102,35 @@ def export_sweep_model(
         )
     promise = Promise(expected_score, checkpoint.name) if expected_score else None
     return export_model(setups, advisor.goal(metric), folder, force, promise, onnx)
+
+
+def _with_annotators(
+    data: Annotations, strategy: str, config: Config | None
+) -> tuple[Annotations, Strategy]:
+    """Fetch from the config what an output does not keep: who gave which label, and a strategy.
+
+    Args:
+        data: One of the sweep's datasets, as the output has it.
+        strategy: The name of a strategy that needs more than each item's shares.
+        config: The sweep's config, or None.
+
+    Returns:
+        The same data with its annotators, and the strategy.
+
+    Raises:
+        InputError: If there is no config, or it no longer has that strategy or that data.
+    """
+    if config:
+        rules = {strategy_name(rule): rule for rule in config.sweep.strategies}
+        loaded = load_datasets(config)[0].get(data.name)
+        if strategy in rules and loaded and loaded.digest == data.digest:
+            return replace(data, labels=loaded.labels), FROM_ANNOTATORS.get(
+                strategy, rules[strategy]
+            )
+    raise InputError(
+        f"The best fits were trained with the strategy {strategy}, which needs the sweep's config "
+        "and data as they were. Export from the config file, or from what `run` returns."
+    )
 
 
 def _find_expected_score(

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from budgetsweep.config.schema import Config
 from budgetsweep.errors import SweepError
 from budgetsweep.execution.planned import PlannedFit
-from budgetsweep.execution.ray.messages import Event
+from budgetsweep.execution.ray.messages import Event, Stage
 from budgetsweep.execution.session import Session
 from budgetsweep.progress import Progress
 from budgetsweep.redaction import redact
@@ -55,6 +55,7 @@ class FitRunner:
         self.session = Session(config, store, stack, inline)
         target = TrackingTarget.from_settings(config.tracking, config.name, store)
         self.mirror = MlflowMirror(target, store)
+        self._stage = Stage.FITS if inline else Stage.TUNE
         self.stored: set[str] = set()
         self.trained: set[str] = set()
         self.failures: dict[str, Failure] = {}
@@ -119,19 +120,21 @@ class FitRunner:
             SweepError: If Ray fails, or another run takes over the output.
         """
         done = len(counted_keys & self.stored)
-        progress.stage = "starting workers"
+        progress.enter_stage(self._stage)
         progress.begin(done)
         for events in self.session.fit(missing, more_to_come):
             if self._lease_lost.is_set():
                 raise SweepError(f"Another run took over {self._store.location} while it was away.")
             for event in events:
-                if event.kind == "states":
-                    progress.stage = f"frozen layers {event.value:.0%} done"
+                if event.kind == "stage":
+                    self._reach_stage(progress, event.value)
+                elif event.kind == "states":
+                    self._reach_stage(progress, Stage.FROZEN_LAYERS, f"{event.value:.0%} done")
                 elif event.kind == "started":
                     self.running[event.key] = missing[event.key].name
-                    progress.stage = f"running {self.running[event.key]}"
-                    if len(self.running) > 1:
-                        progress.stage += f" and {len(self.running) - 1} more"
+                    self._reach_stage(
+                        progress, Stage.FITS, "; ".join(list(self.running.values())[:2])
+                    )
                 elif event.kind == "done":
                     self._note_stored(event.key)
                     if event.key in counted_keys:
@@ -141,6 +144,13 @@ class FitRunner:
             progress.advance_to(done)
             if on_events:
                 on_events(events)
+
+    def _reach_stage(self, progress: Progress, stage: Stage, detail: str = "") -> None:
+        """Show how far the start-up has come, unless another worker is further already."""
+        order = list(Stage)
+        if order.index(stage) > order.index(self._stage) or (stage == self._stage and detail):
+            self._stage = stage
+            progress.enter_stage(stage, detail)
 
     def _note_stored(self, key: str) -> None:
         """Move a fit's key from `running` into `stored` and `trained`. No file is written."""

@@ -13,6 +13,7 @@ from budgetsweep.store.migrations import allows_races, original_start_setting
 from budgetsweep.store.records import Entry, Manifest
 from budgetsweep.store.store import STORE_FORMAT, Store
 from budgetsweep.sweep.dataset_models import DatasetModel
+from budgetsweep.tracking.origin import origin_tags
 
 _LIBRARIES = ("ray", "torch", "transformers", "mlflow", "optuna", "numpy", "pandas")
 
@@ -57,6 +58,7 @@ def write_manifest(
             {"dataset": dataset, "model": model, "items": items}
             for (dataset, model), items in (earlier_truncated | truncated_items).items()
         ],
+        "origin": origin_tags(config.folder),
         "versions": versions,
     }
     store.write_json("manifest.json", manifest)
@@ -87,18 +89,18 @@ def _model_entries(config: Config, dataset_models: list[DatasetModel]) -> dict[s
 
     Returns:
         For each model, by name: its `path`, the `revision` that was found, the config's
-        `asked_revision` or None, and under `starts` how its fits are initialized on each dataset.
+        `asked_revision` or None, whether it is a `custom` learner, and under `starts` how its fits
+        are initialized on each dataset.
     """
-    revisions = {pair.checkpoint.name: pair.checkpoint.revision for pair in dataset_models}
+    revisions = {pair.name: pair.checkpoint and pair.checkpoint.revision for pair in dataset_models}
     return {
         name: {
             "path": source.path,
             "revision": revisions[name],
             "asked_revision": source.revision,
+            "custom": source.learner is not None,
             "starts": {
-                pair.data.name: pair.init.to_json()
-                for pair in dataset_models
-                if pair.checkpoint.name == name
+                pair.data.name: pair.init.to_json() for pair in dataset_models if pair.name == name
             },
         }
         for name, source in zip(revisions, config.models, strict=True)
@@ -116,7 +118,7 @@ def _base_entries(dataset_models: list[DatasetModel]) -> list[Entry]:
     return [
         {
             "dataset": pair.data.name,
-            "model": pair.checkpoint.name,
+            "model": pair.name,
             "key": pair.base.key,
             "data": pair.base.rows.data.name,
             "rows": len(pair.base.rows.data),

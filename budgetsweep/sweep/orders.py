@@ -39,14 +39,13 @@ from budgetsweep.orders.sentences import explain_decision
 from budgetsweep.orders.spending import spend_from_scratch
 from budgetsweep.scoring.explanations import SERIES_COLUMNS, main_series
 from budgetsweep.scoring.machine import compare_machine
+from budgetsweep.scoring.metrics import METRICS
 from budgetsweep.scoring.study import Study
 from budgetsweep.scoring.wording import describe_training
 from budgetsweep.store.migrations import stored_start
-from budgetsweep.store.plan import Plan
 from budgetsweep.store.records import Manifest, Summary
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.scoring import PointScorer
-from budgetsweep.sweep.studies import gather_studies
+from budgetsweep.sweep.studies import load_studies
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +75,8 @@ class StudyAdvisor:
     """An advisor says what to buy for one dataset and model, going by a sweep's fits.
 
     It uses the fits of one strategy and recipe, the main series: that with the lowest calibrated KL
-    at the dearest budget, among those trained on label distributions if there are any.
+    at the dearest budget, among those trained on label distributions if there are any, or else a
+    search's winner.
 
     Args:
         study: The scored points. For a multi-label task, it is the study of the tag that chooses
@@ -89,6 +89,7 @@ class StudyAdvisor:
     Attributes:
         data: The dataset, with all of its tags if it has any.
         init: What the sweep's fits started from.
+        is_custom: Whether the model is a learner of the user's own.
         focus: The number of the class or tag that matters most, or None.
     """
 
@@ -107,6 +108,7 @@ class StudyAdvisor:
         self._tag_studies = tag_studies
         self._stored_model = manifest.get("models", {}).get(study.model, {})
         self.init = Initialization.from_json(stored_start(self._stored_model, self.data.name))
+        self.is_custom = bool(self._stored_model.get("custom"))
         self._truncated_items = sum(
             entry["items"]
             for entry in manifest.get("cut", ())
@@ -132,17 +134,8 @@ class StudyAdvisor:
         Raises:
             InputError: If the output no longer has those fits.
         """
-        plan = Plan.load(store)
-        plan.settings = Reporting(**plan.settings.model_dump() | summary["settings"])
-        plan.points = [
-            point for point in plan.points if point.dataset == dataset and point.model == model
-        ]
-        scorer = PointScorer(plan, store)
-        scorer.mark_stored(store.intact_keys(plan.all_keys))
-        scorer.finish()
-        _, studies = gather_studies(scorer)
-        if not studies:
-            raise InputError(f"{store.location} has lost its fits. `budgetsweep run` trains them.")
+        scorer, studies = load_studies(store, summary, (dataset, model))
+        plan = scorer.plan
         complete = plan.is_complete(scorer.stored_keys)
         return cls.for_studies(studies, plan.settings, complete, store.manifest)[0]
 
@@ -195,10 +188,7 @@ class StudyAdvisor:
         series = self._series_rows
         dearest = series[series.cost >= _DEAREST_COST_SHARE * series.cost.max()]
         row = dearest[dearest.recipe == dearest.recipe.mode()[0]].iloc[0]
-        # The table holds NumPy's numbers, and the layers as text.
-        hyperparameters = {name: np.array(row[name]).item() for name in vars(Recipe())}
-        hyperparameters["layers"] = row.layers if row.layers == "all" else int(row.layers)
-        return row.strategy, Recipe(**hyperparameters)
+        return row.strategy, self.study.recipes[row.recipe]
 
     @property
     def checkpoint(self) -> Checkpoint:
@@ -276,12 +266,10 @@ class StudyAdvisor:
         beat_its_probe = self.settings.select.epoch and bool((epochs > 0).mean() > 0.5)
         return replace(model, recipe=recipe, strategy=strategy, beat_its_probe=beat_its_probe)
 
-    def conclusions(self, searches: list[dict[str, Any]], advisors: Sequence[Self]) -> Conclusions:
+    def conclusions(self, advisors: Sequence[Self]) -> Conclusions:
         """Work out what to buy for this dataset and model, and score each of its classes.
 
         Args:
-            searches: The outcomes of the sweep's searches, if any. This model's goes into the
-                result.
             advisors: All of the sweep's advisors, this one included. Only the model of a dataset
                 that has the highest `standing_nats` gets orders, one for each of `costs.budgets`.
 
@@ -291,8 +279,10 @@ class StudyAdvisor:
         """
         study = self.study
         names = {"dataset": study.data.name, "model": study.model}
-        search = _find_search_with_winner(searches, study.data.name, study.model)
-        conclusions = Conclusions(names, study.title, search, self.settings.costs.currency)
+        settings = self.settings
+        conclusions = Conclusions(
+            names, study.title, study.search, settings.costs.currency, settings.analysis.metric
+        )
         same_data = [advisor for advisor in advisors if advisor.data is self.data]
         if len(same_data) > 1:
             conclusions.is_best = max(same_data, key=lambda advisor: advisor.standing_nats) is self
@@ -300,7 +290,7 @@ class StudyAdvisor:
             return conclusions
         if conclusions.is_best:
             self._add_orders(conclusions, [advisor for advisor in same_data if advisor is not self])
-        if (study.compared_rows.subset != "all").any():
+        if (study.compared_rows.subset != "all").any() and self._stored_model.get("path"):
             conclusions.warnings += self.init.subset_warnings(study.purchases[0].epoch_size)
         evidence = self._evidence.scored_subset
         conclusions.classes = class_scores.score_classes(evidence)
@@ -403,7 +393,9 @@ class StudyAdvisor:
                 conclusions.orders.append(self.order(total, rivals))
                 if not self._tag_studies:
                     conclusions.spending += [
-                        self.spend(total, metric) for metric in self.study.metrics
+                        self.spend(total, metric)
+                        for metric in self.study.metrics
+                        if metric in METRICS
                     ]
             except InputError as error:
                 conclusions.warnings = [f"No order can be given. {error}"]
@@ -504,6 +496,7 @@ class StudyAdvisor:
         request_options |= options
         # With a focus or with tags, the request chooses the metric.
         uses_config_metric = request_options["focus"] is None and not self._tag_studies
+        uses_config_metric &= analysis.metric in METRICS
         request_options.setdefault("metric", analysis.metric if uses_config_metric else None)
         request_options.setdefault("tolerance", analysis.tolerance.get(request_options["metric"]))
         return OrderRequest.from_options(budget=total, **request_options)
@@ -604,10 +597,11 @@ class StudyAdvisor:
         A probe is a linear classifier on the frozen encoder. It is better if its cross-validated
         cross-entropy is further below the class prior's than that of the sweep's largest fits.
 
-        It is None if it is no better, `analysis.probe` is null, the fits started from that probe
-        anyway, or an `InputError` prevents the check, which is logged as a warning.
+        It is None if it is no better, `analysis.probe` is null, the learner is the user's own, the
+        fits started from that probe anyway, or an `InputError` prevents the check, which is logged
+        as a warning.
         """
-        if not self.settings.analysis.probe:
+        if not self.settings.analysis.probe or self.is_custom:
             return None
         try:
             checkpoint = self.checkpoint
@@ -635,22 +629,3 @@ class StudyAdvisor:
         prior_losses = goal.losses(evidence, evidence.log_prior)
         model_losses = goal.losses(evidence, evidence.largest_point.log_probs)
         return float((prior_losses - model_losses)[0])
-
-
-def _find_search_with_winner(
-    searches: list[dict[str, Any]], dataset: str, model: str
-) -> dict[str, Any] | None:
-    """Return the outcome of this dataset and model's search, or None if it has no winner.
-
-    Args:
-        searches: The outcomes of the sweep's Optuna searches, as summary.json has them.
-        dataset: The dataset's name.
-        model: The model's name.
-
-    Returns:
-        The entry for those two. It is None if there is none, or if all of its trials failed.
-    """
-    for search in searches:
-        if search["best"] and search["dataset"] == dataset and search["model"] == model:
-            return search
-    return None

@@ -5,28 +5,32 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from budgetsweep.budgets.policies import Policy, Uniform, WithMachine
 from budgetsweep.budgets.purchases import Buyer, Purchase
+from budgetsweep.budgets.strategies import FROM_ANNOTATORS, FROM_SHARES
 from budgetsweep.config.schema import Config
+from budgetsweep.config.values import strategy_name
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.splits import Split, family_notes
 from budgetsweep.data.texts import blank_other_fields
 from budgetsweep.errors import InputError
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.hashing import digest
-from budgetsweep.learners.finetune import FineTune
 from budgetsweep.learners.fits import Recipe
+from budgetsweep.learners.learner import Learner
 from budgetsweep.learners.policy_models import PolicyModels
 from budgetsweep.learners.probe import Probe
 from budgetsweep.store.folds import restore_splits
-from budgetsweep.store.ownership import refuse_foreign_files
+from budgetsweep.store.ownership import refuse_foreign_files, refuse_foreign_tables
 from budgetsweep.store.plan import Plan, Point
 from budgetsweep.store.store import Store, fit_key, targets_key
 from budgetsweep.sweep.dataset_models import DatasetModel, find_dataset_models, load_datasets
 from budgetsweep.sweep.machine_pool import MachinePool
+from budgetsweep.sweep.scoring import check_custom_metrics
 from budgetsweep.tracking.target import TrackingTarget
 
 log = logging.getLogger(__name__)
@@ -39,12 +43,30 @@ Allotment = tuple[Policy, int | str]
 """A policy, and the number of training and dev items that it is spent on, or "all"."""
 
 
+class LearnerUse(NamedTuple):
+    """A use is what sets one of a sweep's learners apart from the others.
+
+    Attributes:
+        dataset_model: The dataset and the model.
+        layers: The number of top layers that it trains, or "all".
+        max_length: The most tokens that it reads, or None for the config's only limit.
+        visible_fields: The text fields that it sees, with the others blanked, or None for all.
+        with_pool: Whether its items go on with those of the dataset's pool.
+    """
+
+    dataset_model: DatasetModel
+    layers: int | str
+    max_length: int | None
+    visible_fields: tuple[str, ...] | None = None
+    with_pool: bool = False
+
+
 class Planner:
     """A planner builds a sweep's plan. A grid adds all points at once, and a search as it goes.
 
     A point is one budget, trained one way under one seed, and becomes a row of results.csv. A
-    planner draws every budget's labels from the pilot when it is made, so that a bad k or policy is
-    refused before anything starts.
+    planner draws every budget's labels from the pilot when it is made, so that a bad k, policy or
+    strategy is refused before anything starts.
 
     Args:
         config: The sweep.
@@ -56,8 +78,8 @@ class Planner:
         precision: The precision that fits are keyed and trained with.
         plan: The points that have been added.
         fits: The fits that those need, baselines included, by key.
-        learners: Those fits' learners, by dataset and model, visible text fields (None for all),
-            number of trained layers, and whether their items include the dataset's pool.
+        learners: Those fits' learners, by what they are for.
+        strategies: The names of the rules that turn labels into targets.
         pools: Those datasets with their pools, by name.
         allotments: For each dataset, the policies and numbers of items that the sweep tries.
 
@@ -80,9 +102,14 @@ class Planner:
         self.precision = "float32"
         self.plan = Plan(config.reporting(), datasets)
         self.fits: dict[str, PlannedFit] = {}
-        self.learners: dict[
-            tuple[DatasetModel, tuple[str, ...] | None, int | str, bool], FineTune
-        ] = {}
+        self.learners: dict[LearnerUse, Learner] = {}
+        self.strategies = list(map(strategy_name, config.sweep.strategies))
+        self._applied_strategies = {
+            name: FROM_ANNOTATORS.get(name, strategy)
+            for name, strategy in zip(self.strategies, config.sweep.strategies, strict=True)
+            if name not in FROM_SHARES
+        }
+        self._purchases_by_digest: dict[tuple[str, str], Purchase] = {}
         self._purchases: dict[tuple[str, str, int | str, int], Purchase] = {}
         self._targets_keys: dict[tuple[str, str, int], str] = {}
         self._added_points: set[Point] = set()
@@ -100,6 +127,8 @@ class Planner:
         for name, allotments in self.allotments.items():
             for seed, allotment in product(config.sweep.seeds, allotments):
                 self.purchase(name, allotment, seed)
+            for strategy in self.strategies:
+                self._purchase_with_targets(name, allotments[0], strategy, config.sweep.seeds[0])
 
     def use_precision(self, precision: str) -> None:
         """Set the precision of all training. It must be called before any point is added.
@@ -140,8 +169,23 @@ class Planner:
             if isinstance(policy, WithMachine) and pool and items == "all":
                 policy = Uniform(policy.k)  # No item of the dataset is left for the machine.
             purchase = self._buyers[dataset].buy(policy, seed, items)
-            self._purchases[cache_key] = pool.add_to(purchase) if pool else purchase
+            purchase = pool.add_to(purchase) if pool else purchase
+            # The plan keeps one of equal purchases, which must have every strategy's targets.
+            purchase = self._purchases_by_digest.setdefault((dataset, purchase.digest), purchase)
+            self._purchases[cache_key] = purchase
         return self._purchases[cache_key]
+
+    def items_on_offer(self, dataset: str) -> int:
+        """Count the training and dev items that "all" stands for.
+
+        Args:
+            dataset: The dataset's name.
+
+        Returns:
+            Their number, as a rounded mean over the sweep's seeds.
+        """
+        seeds = self.config.sweep.seeds
+        return round(float(np.mean([self._buyers[dataset].pool_size(seed) for seed in seeds])))
 
     def mean_cost(self, dataset: str, allotment: Allotment) -> float:
         """Price the labels that a policy buys on a number of items, at the config's prices.
@@ -200,7 +244,7 @@ class Planner:
             allotments = self.allotments[dataset_model.data.name]
             # Seeds outermost: a sweep that is cut short then has whole curves to compare.
             for seed, recipe, allotment, strategy in product(
-                sweep.seeds, dataset_model.recipes, allotments, sweep.strategies
+                sweep.seeds, dataset_model.recipes, allotments, self.strategies
             ):
                 if only is None or (dataset_model, recipe) in only:
                     self.add_point(dataset_model, allotment, strategy, recipe, seed)
@@ -232,13 +276,13 @@ class Planner:
         """
         dataset = dataset_model.data.name
         policy, items = allotment
-        purchase = self.purchase(dataset, allotment, seed)
+        purchase = self._purchase_with_targets(dataset, allotment, strategy, seed)
         epoch_size = dataset_model.init.epoch_size(len(purchase.train_rows), purchase.epoch_size)
         epoch_size += len(purchase.pool_rows)
         targets = self._cached_targets_key(purchase, strategy, epoch_size)
         point = Point(
             dataset=dataset,
-            model=dataset_model.checkpoint.name,
+            model=dataset_model.name,
             strategy=strategy,
             seed=seed,
             recipe=recipe,
@@ -256,10 +300,16 @@ class Planner:
                 visible_fields: The text fields that the model sees: None for all, and () for none.
                 description: What messages call the fit.
             """
-            learner = self._learner(
-                dataset_model, visible_fields, recipe.layers, purchase.pool_targets is not None
+            with_pool = purchase.pool_targets is not None
+            use = LearnerUse(
+                dataset_model, recipe.layers, recipe.max_length, visible_fields, with_pool
             )
+            learner = self._learner(use)
             key = fit_key(learner.key, recipe, seed, targets)
+            init = dataset_model.init
+            if not recipe.epochs and init.with_enough_layers(recipe.layers) == init:
+                # Nothing is trained, so all layers can be frozen and run once for all such fits.
+                learner = self._learner(use._replace(layers=0))
             if key not in self.fits:
                 self.fits[key] = PlannedFit(
                     learner,
@@ -294,13 +344,14 @@ class Planner:
         Args:
             dataset_model: The dataset and the model.
         """
-        if dataset_model.head.fresh:
+        if dataset_model.head.fresh or dataset_model.custom:
             return
         dataset = dataset_model.data.name
-        model = dataset_model.checkpoint.name
-        learner = self._learner(dataset_model, None, dataset_model.recipes[0].layers)
+        model = dataset_model.name
+        first = dataset_model.recipes[0]
+        learner = self._learner(LearnerUse(dataset_model, first.layers, None))
         key = digest(learner.key, "untouched")
-        recipe = Recipe(learner.layers, epochs=0)
+        recipe = Recipe(first.layers, epochs=0)
         description = f"{dataset}, {model}, untouched"
         self.fits[key] = PlannedFit(learner, recipe, description, base=dataset_model.base)
         self.plan.untouched.setdefault(dataset, {})[model] = key
@@ -312,7 +363,12 @@ class Planner:
             A fit without labels for each dataset, model and recipe. They are not added to the plan.
         """
         return [
-            PlannedFit(self._learner(pair, None, recipe.layers), recipe, "", base=pair.base)
+            PlannedFit(
+                self._learner(LearnerUse(pair, recipe.layers, recipe.max_length)),
+                recipe,
+                "",
+                base=pair.base,
+            )
             for pair in self.dataset_models
             for recipe in pair.recipes
         ]
@@ -348,33 +404,28 @@ class Planner:
             self._targets_keys[cache_key] = targets_key(purchase, strategy, epoch_size)
         return self._targets_keys[cache_key]
 
-    def _learner(
-        self,
-        dataset_model: DatasetModel,
-        visible_fields: tuple[str, ...] | None,
-        layers: int | str,
-        with_pool: bool = False,
-    ) -> FineTune:
-        """Return the learner for a model on a dataset, creating it in `learners` on first use.
+    def _purchase_with_targets(
+        self, dataset: str, allotment: Allotment, strategy: str, seed: int
+    ) -> Purchase:
+        """Return what `purchase` does, after making sure that it has a strategy's targets."""
+        purchase = self.purchase(dataset, allotment, seed)
+        if rule := self._applied_strategies.get(strategy):
+            self._buyers[dataset].apply_strategy(rule, purchase, allotment[0], seed)
+        return purchase
 
-        Args:
-            dataset_model: The dataset and the model.
-            visible_fields: The text fields that it sees, with the others blanked, or None for all.
-            layers: The number of top layers that it trains, or "all".
-            with_pool: Whether its items go on with those of the dataset's pool.
-        """
-        cache_key = (dataset_model, visible_fields, layers, with_pool)
-        if cache_key not in self.learners:
-            if with_pool:
-                dataset_model = replace(
-                    dataset_model, data=self.pools[dataset_model.data.name].items
-                )
-            if visible_fields is not None:
-                blanked = blank_other_fields(dataset_model.data, *visible_fields)
-                dataset_model = replace(dataset_model, data=blanked)
-            max_length = self.config.training.max_length
-            self.learners[cache_key] = dataset_model.learner(layers, max_length, self.precision)
-        return self.learners[cache_key]
+    def _learner(self, use: LearnerUse) -> Learner:
+        """Return the learner for one use of a model, creating it in `learners` the first time."""
+        if use not in self.learners:
+            dataset_model = use.dataset_model
+            data = (
+                self.pools[dataset_model.data.name].items if use.with_pool else dataset_model.data
+            )
+            if use.visible_fields is not None:
+                data = blank_other_fields(data, *use.visible_fields)
+            max_length = use.max_length or self.config.training.longest_length
+            dataset_model = replace(dataset_model, data=data)
+            self.learners[use] = dataset_model.learner(use.layers, max_length, self.precision)
+        return self.learners[use]
 
     def _list_allotments(self, dataset: str) -> list[Allotment]:
         """List the pairs of a policy and a number of items that `sweep.design` calls for.
@@ -502,6 +553,7 @@ def prepare_sweep(config: Config) -> tuple[Store, Planner]:
         (8, 6)
     """
     datasets, pools = load_datasets(config)
+    check_custom_metrics(config.analysis.metrics, datasets.values())
     store = open_output(config)
     splits = restore_splits(store, datasets, config.holdout)
     for name, split in splits.items():
@@ -526,5 +578,6 @@ def open_output(config: Config) -> Store:
     """
     store = Store(config.destination)
     refuse_foreign_files(store)
+    refuse_foreign_tables(store)
     TrackingTarget.from_settings(config.tracking, config.name, store)
     return store

@@ -5,9 +5,13 @@ No result depends on it.
 
 import logging
 
-from budgetsweep.orders.conclusions import HEADLINE_QUESTIONS
+from budgetsweep.config.schema import Costs
+from budgetsweep.orders.conclusions import Conclusions, questions_for
 from budgetsweep.report.chapter import Chapter, draw_chapter
+from budgetsweep.report.curves import draw_model_overlays
+from budgetsweep.report.drawing import Picture
 from budgetsweep.report.rendering import render
+from budgetsweep.scoring.study import Study
 from budgetsweep.store.records import Manifest, Summary
 from budgetsweep.sweep.concluding import SweepConclusions, map_studies
 from budgetsweep.sweep.scoring import PointScorer
@@ -40,7 +44,7 @@ def publish(
     drawn = _studies_to_draw(results)
     chapters = map_studies(
         scorer,
-        draw_chapter,
+        _render_chapter,
         [results.studies[number] for number in drawn],
         [results.conclusions[number] for number in drawn],
         scorer.plan.settings.costs,
@@ -48,33 +52,53 @@ def publish(
     figures = {
         name: content for chapter in chapters for name, content in chapter.figure_files().items()
     }
+    overlays = draw_model_overlays(results.studies)
+    for picture in overlays:
+        figures |= {f"{picture.name}.{kind}": content for kind, content in picture.formats.items()}
     summary["figures"] = list(figures)
     for name, content in figures.items():
         store.write(f"figures/{name}", content)
 
-    report = _render_report(chapters, summary, store.manifest)
+    report = _render_report(chapters, overlays, summary, store.manifest)
     store.write("report.html", report)
     store.write_json("summary.json", summary | {"fingerprint": fingerprint})
     if not mirror.accepts_texts:
         chapters = [chapter.without_texts() for chapter in chapters]
-        report = _render_report(chapters, summary, store.manifest)
+        report = _render_report(chapters, overlays, summary, store.manifest)
     mirror.add_results(results.studies, summary, fingerprint, report)
 
 
-def _render_report(chapters: list[Chapter], summary: Summary, manifest: Manifest) -> bytes:
+def _render_chapter(study: Study, conclusions: Conclusions, costs: Costs) -> Chapter:
+    """Draw a study's chapter, and turn its figures into files while still on the actor."""
+    chapter = draw_chapter(study, conclusions, costs)
+    chapter.figure_files()
+    return chapter
+
+
+def _render_report(
+    chapters: list[Chapter], overlays: list[Picture], summary: Summary, manifest: Manifest
+) -> bytes:
     """Return the HTML of the sweep's report, encoded as UTF-8, without writing it.
 
     Args:
         chapters: The text and figures for each dataset and model that is shown.
+        overlays: The figures that show several models together.
         summary: The content of summary.json.
         manifest: The output's record of the data, models and versions that were used.
     """
+    best = [
+        one.conclusions for one in chapters if one.conclusions.is_best and one.conclusions.answers
+    ]
+    # Several models on one dataset still have one answer. Orders and searches have their own table.
+    has_lead = len(best) == 1 < len(chapters) and not summary["orders"] and "search" not in summary
     return render(
         "report.html",
         summary=summary,
         chapters=chapters,
         manifest=manifest,
-        questions=HEADLINE_QUESTIONS,
+        overlays=overlays,
+        lead=best[0] if has_lead else None,
+        questions=questions_for(summary["settings"]["analysis"]["metric"]),
     ).encode()
 
 

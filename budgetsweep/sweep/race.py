@@ -43,7 +43,7 @@ class Contender(NamedTuple):
 
     def __str__(self) -> str:
         """Name the model and the recipe, as the report does."""
-        return f"{self.dataset_model.checkpoint.name} ({self.recipe})"
+        return f"{self.dataset_model.name} ({self.recipe})"
 
 
 class Race:
@@ -153,7 +153,7 @@ class Race:
         """
         planner = self._planner
         sweep = planner.config.sweep
-        strategy = "distribution" if "distribution" in sweep.strategies else sweep.strategies[0]
+        strategy = "distribution" if "distribution" in planner.strategies else planner.strategies[0]
         allotment = planner.racing_allotment(contender.dataset_model.data.name)
         seed_by_key = {}
         for seed in sweep.seeds[: self._heats[0]]:
@@ -241,7 +241,7 @@ class Race:
             self._planner.plan.dropped.append(
                 {
                     "dataset": dataset,
-                    "model": contender.dataset_model.checkpoint.name,
+                    "model": contender.dataset_model.name,
                     "recipe": str(contender.recipe),
                     "sentence": f"{contender} was dropped after {seeds}: {reason}.",
                 }

@@ -2,6 +2,8 @@
 
 import io
 import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -14,25 +16,47 @@ from budgetsweep.learners.devices import using_device
 from budgetsweep.models.chosen import ChosenModel
 from budgetsweep.orders.answer import Advice, Spend
 from budgetsweep.scoring.recommendation import Recommendation
+from budgetsweep.scoring.seeds import mean_over_seeds
+from budgetsweep.settings import as_list
+from budgetsweep.spreadsheet import unescape_formula
 from budgetsweep.store.migrations import upgrade_summary
 from budgetsweep.store.plan import Plan
 from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
+from budgetsweep.sweep.item_tables import count_moves, read_output_file, with_texts
 from budgetsweep.sweep.orders import StudyAdvisor
+from budgetsweep.tracking.mirror import MlflowMirror
+from budgetsweep.tracking.target import TrackingTarget
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from budgetsweep.models.exporting import ExportedModel
+    from budgetsweep.sweep.plotting import SweepPlots
 
 log = logging.getLogger(__name__)
 
-_TEXT_COLUMNS = ("dataset", "model", "policy", "key", "subset", "layers")
+_TEXT_COLUMNS = (
+    "dataset",
+    "model",
+    "policy",
+    "key",
+    "subset",
+    "layers",
+    "strategy",
+    "recipe",
+    "tag",
+    "item",
+)
+_ARM_NAMES = ("dataset", "model", "strategy", "recipe", "policy", "subset")
 
 
 class Result:
-    """A result gives access to a sweep's tables, advice and model. `run` returns one.
+    """A result gives access to a sweep's tables, figures, advice and model. `run` returns one.
 
     Args:
         output: The folder or `s3://` address of a sweep that has been run.
+        config: That sweep's config. Only an export on a strategy that needs annotators uses it.
 
     Attributes:
         output: That location.
@@ -50,7 +74,8 @@ class Result:
         {(1, 'all'): 270, (3, '120'): 360, (3, '60'): 180, (3, 'all'): 810}
     """
 
-    def __init__(self, output: str | Path) -> None:
+    def __init__(self, output: str | Path, config: Config | None = None) -> None:
+        self._config = config
         self._store = Store(str(output))
         self.output: str = self._store.location
         summary = self._store.read_json("summary.json")
@@ -68,6 +93,18 @@ class Result:
     def __repr__(self) -> str:
         """Show the output's location and its counts of fits."""
         return f"<Result {self.output}: {self.summary['fits']}>"
+
+    def _repr_html_(self) -> str:
+        """Show the answers and the mean scores in a notebook."""
+        from budgetsweep.report.rendering import render
+
+        fits = self.fits[self.fits.compared]
+        axes = [name for name in _ARM_NAMES if fits[name].nunique() > 1] or ["policy"]
+        own_metrics = self.summary["settings"].get("analysis", {}).get("metrics", ())
+        columns = ["cost", "accuracy", "kl_nats_calibrated", *(one["name"] for one in own_metrics)]
+        means = mean_over_seeds(fits, axes, columns)
+        table = means.to_html(float_format="{:.3f}".format, max_rows=30, border=0)
+        return render("notebook.html", summary=self.summary, output=self.output, table=table)
 
     @property
     def complete(self) -> bool:
@@ -91,10 +128,146 @@ class Result:
                 f"{self._store.location_of('results.csv')} is missing. `budgetsweep report` "
                 "writes it."
             )
-        types = dict.fromkeys(_TEXT_COLUMNS, "str") | {"k": "Int64", "epoch": "Int64"}
-        return pd.read_csv(
-            io.BytesIO(self._results_csv), dtype=types, keep_default_na=False, na_values=""
+        return _read_csv(io.BytesIO(self._results_csv))
+
+    @cached_property
+    def pvi(self) -> pd.DataFrame:
+        """The table of pvi.parquet with the texts: a row for each point and test item."""
+        return with_texts(self._read_parquet("pvi.parquet"), Plan.load(self._store).datasets)
+
+    @cached_property
+    def cartography(self) -> pd.DataFrame:
+        """The table of cartography.parquet with the texts: a row per point and training item."""
+        return with_texts(
+            self._read_parquet("cartography.parquet"), Plan.load(self._store).datasets
         )
+
+    @cached_property
+    def transitions(self) -> pd.DataFrame:
+        """The table of transitions.csv, which counts items by their regions on two data maps."""
+        return _read_csv(read_output_file(self._store, "transitions.csv"))
+
+    def transition_matrix(self, k_from: int, k_to: int, **which: Any) -> pd.DataFrame:
+        """Count the training items by their region on the data map at one k, and at another.
+
+        Args:
+            k_from: The first number of labels per item.
+            k_to: The second.
+            **which: The `dataset`, `model`, `strategy` and `recipe`, where the sweep has several.
+                Without a `seed`, all seeds are added up.
+
+        Returns:
+            A row for each region at `k_from`, and a column for each at `k_to`.
+
+        Raises:
+            InputError: If there are no such maps, or a name is needed.
+        """
+        return count_moves(self._read_parquet("cartography.parquet"), k_from, k_to, which)
+
+    def table(self, name: str) -> pd.DataFrame:
+        """Read one of the tables for a paper.
+
+        Args:
+            name: Its name in tables/, such as "accuracy-range", or a metric for its scores.
+
+        Returns:
+            The table of its CSV file.
+
+        Raises:
+            InputError: If there is no such table.
+        """
+        return _read_csv(read_output_file(self._store, self._table_file(name, "csv")))
+
+    def latex(self, name: str) -> str:
+        """Read one of the tables for a paper as LaTeX.
+
+        Args:
+            name: Its name in tables/, such as "accuracy-range", or a metric for its scores.
+
+        Returns:
+            A `tabular` for the package booktabs.
+
+        Raises:
+            InputError: If there is no such table.
+        """
+        return read_output_file(self._store, self._table_file(name, "tex")).read().decode()
+
+    @property
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's figures as Matplotlib objects, by name, such as "accuracy"."""
+        return self._plots.report_figures
+
+    def plot(
+        self,
+        metric: str = "accuracy",
+        dataset: str | None = None,
+        model: str | Sequence[str] | None = None,
+        strategy: str | Sequence[str] | None = None,
+        recipe: str | Sequence[str] | None = None,
+    ) -> "Figure":
+        """Draw a score against k, with a curve for each model, strategy and recipe.
+
+        Args:
+            metric: A column of test scores, which may be one of your own metrics.
+            dataset: The dataset's name, if the sweep has several.
+            model: The models to show. The default is all.
+            strategy: The strategies to show. The default is all.
+            recipe: The recipes to show, as `fits` names them. The default is all.
+
+        Returns:
+            A Matplotlib figure, with bands of one standard error over seeds.
+
+        Raises:
+            InputError: If a name is unknown or needed, or no fit has a fixed k on all items.
+        """
+        which = {"model": model, "strategy": strategy, "recipe": recipe}
+        return self._plots.curves(metric, dataset, which)
+
+    def plot_maps(
+        self,
+        k: int | Sequence[int] = (),
+        dataset: str | None = None,
+        model: str | None = None,
+        strategy: str | None = None,
+        recipe: str | None = None,
+        seed: int | None = None,
+    ) -> "Figure":
+        """Draw data maps side by side. What is left out is as in the report.
+
+        Args:
+            k: The numbers of labels per item to show.
+            dataset: The dataset's name, if the sweep has several.
+            model: The model's name, if the sweep has several.
+            strategy: The strategy's name.
+            recipe: The recipe, as `fits` names it.
+            seed: The seed.
+
+        Returns:
+            A Matplotlib figure.
+
+        Raises:
+            InputError: If a name is unknown or needed, or there is no such map.
+        """
+        which = {"strategy": strategy, "recipe": recipe, "seed": seed}
+        return self._plots.data_maps(dataset, model, as_list(k), which)
+
+    def plot_transitions(self, k_from: int, k_to: int, **which: Any) -> "Figure":
+        """Draw a `transition_matrix`.
+
+        Args:
+            k_from: The first number of labels per item.
+            k_to: The second.
+            **which: As for `transition_matrix`.
+
+        Returns:
+            A Matplotlib figure.
+        """
+        from budgetsweep.report.maps import draw_matrices
+
+        heading = " · ".join(f"{name} {value}" for name, value in which.items())
+        figure = draw_matrices({"": self.transition_matrix(k_from, k_to, **which)}, heading).figure
+        assert figure
+        return figure
 
     def order(
         self,
@@ -137,6 +310,7 @@ class Result:
         force: bool = False,
         onnx: bool = False,
         device: str | None = None,
+        mlflow: bool = False,
     ) -> "ExportedModel":
         """Train the advised recipe on all but the test and dev items, and save the model.
 
@@ -152,9 +326,10 @@ class Result:
             force: Whether to replace an earlier export in that folder.
             onnx: Whether to write model.onnx too.
             device: "cpu", "cuda" or a card such as "cuda:1". The default is a GPU if there is one.
+            mlflow: Whether to log the model to the sweep's MLflow run too.
 
         Returns:
-            The model's folder and its scores.
+            The model's folder and its scores, and with `mlflow` its `model_uri`.
 
         Raises:
             InputError: If the folder is taken, the sweep has no usable fits, its model is gone, or
@@ -167,9 +342,15 @@ class Result:
         advisor = self._advisor_for(dataset, model)
         orders = self.summary["orders"]
         with using_device(device):
-            return export_sweep_model(
-                self._store, advisor, orders, Path(folder), pool, accept, force, onnx
+            exported = export_sweep_model(
+                self._store, self._config, advisor, orders, Path(folder), pool, accept, force, onnx
             )
+        if not mlflow:
+            return exported
+        target = TrackingTarget.of_output(self._store, self._config)
+        return replace(
+            exported, model_uri=MlflowMirror(target, self._store).log_model(exported.folder)
+        )
 
     def winner(self, config: Config) -> ChosenModel:
         """Describe the best model of a sweep on one dataset, as a campaign would train it.
@@ -245,6 +426,28 @@ class Result:
         """
         return self._advisor_for(dataset, model).spend(total, metric)
 
+    @cached_property
+    def _plots(self) -> "SweepPlots":
+        """What draws the figures. Its first use imports Matplotlib and scores the fits again."""
+        from budgetsweep.sweep.plotting import SweepPlots
+
+        return SweepPlots(self._store, self.summary)
+
+    def _read_parquet(self, name: str) -> pd.DataFrame:
+        """Read one of the output's per-item tables, with whole numbers under `k`."""
+        return pd.read_parquet(read_output_file(self._store, name)).astype({"k": "Int64"})
+
+    def _table_file(self, name: str, extension: str) -> str:
+        """Return the path in the output of a table or a metric's table, or raise `InputError`."""
+        files = self.summary["tables"]
+        for file in (f"{name}.{extension}", f"scores-{name}.{extension}"):
+            if file in files:
+                return f"tables/{file}"
+        if not files:
+            raise InputError(f"{self.output} has no tables yet. `budgetsweep report` writes them.")
+        names = dict.fromkeys(file.removeprefix("scores-").rpartition(".")[0] for file in files)
+        raise InputError(f"Choose the table from {', '.join(map(repr, names))}.")
+
     def _advisor_for(self, dataset: str | None, model: str | None) -> StudyAdvisor:
         """Return the object that works out orders for a dataset and model, building it once.
 
@@ -297,3 +500,14 @@ class Result:
                 raise InputError(f"Choose {name}= from {', '.join(map(repr, choices))}.")
             entries = [entry for entry in entries if value in (None, entry[name])]
         return entries[0]
+
+
+def _read_csv(file: io.BytesIO) -> pd.DataFrame:
+    """Read a table that a sweep wrote, with names as text even where they look like numbers."""
+    types = dict.fromkeys(_TEXT_COLUMNS, "str") | dict.fromkeys(
+        ("k", "epoch", "max_length"), "Int64"
+    )
+    table = pd.read_csv(file, dtype=types, keep_default_na=False, na_values="")
+    for name in table.select_dtypes("str"):
+        table[name] = table[name].map(unescape_formula, na_action="ignore").astype("str")
+    return table

@@ -2,9 +2,10 @@
 
 import pickle
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,10 @@ import numpy as np
 from budgetsweep.budgets.simulation import majority_labels
 from budgetsweep.config.schema import Reporting
 from budgetsweep.data.annotations import Annotations
+from budgetsweep.errors import InputError
 from budgetsweep.execution.session import Submit, call_now
 from budgetsweep.learners.fits import ALGORITHM_VERSION, FitLogits, Recipe
+from budgetsweep.scoring.custom import Metric
 from budgetsweep.scoring.fit_scores import (
     MEASURES,
     ORDINAL_MEASURES,
@@ -23,6 +26,7 @@ from budgetsweep.scoring.fit_scores import (
 )
 from budgetsweep.store.plan import Plan, Point
 from budgetsweep.store.store import Store
+from budgetsweep.sweep.custom_scores import CustomScores
 
 COLUMNS = (
     "dataset",
@@ -55,6 +59,10 @@ COLUMNS = (
     "tag",
 )
 """The columns of results.csv that depend on one point alone, in their order."""
+STUDY_COLUMNS = ("chosen", "compared", "weight", "pruned")
+"""The columns of results.csv that depend on other rows."""
+_OTHER_NAMES = ("row", "predicted", "gold", "log_probs", "series", "train_loss", "dev_loss")
+"""The analysis has columns of these names too, so that a metric cannot take one."""
 _BATCH_POINTS = 128
 _MAX_RUNNING_BATCHES = 8
 
@@ -99,8 +107,11 @@ class PointScorer:
         plan: The plan.
         store: The output that the fits are read from.
         on_scored: Is called with each point's row of results.csv and its losses per epoch.
+        metrics: The user's own metrics, with their functions. Without them, the scores that the
+            output has stored are used.
 
     Attributes:
+        custom_scores: The source of the scores on the user's own metrics.
         submit: Runs a function and returns its future. It calls it at once in this process, until
             it is replaced by one that uses the analysis actors.
         scored: The points that have been scored.
@@ -112,8 +123,10 @@ class PointScorer:
         plan: Plan,
         store: Store,
         on_scored: Callable[[dict[str, Any], list[dict[str, float]]], None] | None = None,
+        metrics: Sequence[Metric] = (),
     ) -> None:
         self.plan = plan
+        self.custom_scores = CustomScores(metrics or plan.settings.analysis.metrics, store)
         self.store = store
         self.submit: Submit = call_now
         self.scored: dict[Point, ScoredPoint] = {}
@@ -249,15 +262,39 @@ class PointScorer:
 
         Args:
             scored: A row of results.csv with its full scores. The row's `dataset` and `tag` are
-                first set in place to their names, which for a tag's dataset is "TASK: TAG".
+                first set in place to their names, which for a tag's dataset is "TASK: TAG". It also
+                gains the user's own metrics.
         """
         point = scored.point
         self.scored[point] = scored
         data = self.scored_data(point.dataset, point.tag)
         scored.row["dataset"] = data.name
         scored.row["tag"] = None if point.tag is None else data.classes[1]
+        identity = (data.name, point.key, point.purchase, scored.scores.epoch_position)
+        scored.row.update(self.custom_scores.add_to(scored.scores.per_item, data.counts, identity))
         if self._on_scored:
             self._on_scored(scored.row, scored.scores.epochs)
+
+
+def check_custom_metrics(metrics: Sequence[Metric], datasets: Iterable[Annotations]) -> None:
+    """Try the user's own metrics on a model that knows nothing, before anything is trained.
+
+    Args:
+        metrics: The metrics, with their functions.
+        datasets: The sweep's data.
+
+    Raises:
+        InputError: If a metric has the name of another column, or gives no score for each item.
+    """
+    for metric, data in product(metrics, datasets):
+        if metric.name in (*COLUMNS, *STUDY_COLUMNS, *_OTHER_NAMES):
+            raise InputError(
+                f'The results have a column "{metric.name}" already. Give your metric another '
+                'name, as in Metric(function, name="…").'
+            )
+        counts = data.tag(0).counts if data.tags else data.counts
+        with np.errstate(all="ignore"):
+            metric.item_scores(counts, np.full(counts.shape, -np.log(counts.shape[1])))
 
 
 def _score_batch(settings: Reporting, jobs: list[_ScoringJob]) -> bytes:
@@ -292,7 +329,9 @@ def _score_point(settings: Reporting, job: _ScoringJob) -> ScoredPoint:
     fit = fits[point.key]
     # A pool's items come last, and have no person's label to be mapped by.
     train_logits = fit.train_logits[:, : len(job.inputs.purchase.train_rows)]
-    inputs = replace(job.inputs, held_logits=fit.held_logits, train_logits=train_logits)
+    inputs = replace(job.inputs, held_logits=fit.held_logits)
+    if not fit.facts.get("lacks_train_logits"):
+        inputs = replace(inputs, train_logits=train_logits)
     if point.null_key:
         if point.null_key in fits:
             null_logits = fits[point.null_key].held_logits[-1]

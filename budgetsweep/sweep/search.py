@@ -1,47 +1,40 @@
 """This module searches a sweep's axes with Optuna, using the same workers and store as a grid."""
 
-import math
-from collections.abc import Callable
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-import optuna
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
+from budgetsweep.budgets.strategies import FROM_SHARES
 from budgetsweep.config.schema import Search
-from budgetsweep.data.splits import Role
-from budgetsweep.estimates import Estimate
 from budgetsweep.hashing import digest
-from budgetsweep.learners.fits import FitLogits
-from budgetsweep.paths import sqlite_address
+from budgetsweep.own_code import fingerprint
 from budgetsweep.progress import Progress
-from budgetsweep.scoring.arms import Arm, Observations
-from budgetsweep.scoring.comparison import score_margins
-from budgetsweep.scoring.fit_scores import score_items
-from budgetsweep.scoring.metrics import FIT_METRICS
-from budgetsweep.scoring.scores import score_arms
-from budgetsweep.store.plan import Point
-from budgetsweep.store.run_log import remove_terminal_handlers
+from budgetsweep.scoring.arms import Arm
+from budgetsweep.store.optuna_file import (
+    StudyFile,
+    check_storage,
+    open_study,
+    open_study_file,
+    set_duration,
+)
+from budgetsweep.store.optuna_migration import upgrade_studies
 from budgetsweep.sweep.dataset_models import DatasetModel
 from budgetsweep.sweep.planner import Planner
 from budgetsweep.sweep.scoring import PointScorer
-from budgetsweep.sweep.search_space import Candidate, list_candidates
-
-STUDY_FILE = "optuna.db"
-_RANDOM_STARTUP_TRIALS = 10
+from budgetsweep.sweep.search_space import SearchSpace, Suggester
+from budgetsweep.sweep.search_trials import PRUNING_SEEDS, Trial, TrialJudge
 
 
 def run_search(planner: Planner, scorer: PointScorer, train: Callable[[Progress], None]) -> None:
     """Run or resume the config's search for each dataset and model, a batch of trials at a time.
 
-    Each trial tries one budget, strategy and recipe under every seed. Its fits are added to the
-    plan, and each search's outcome to `plan.searches`.
+    Each trial tries one budget, strategy and recipe, under every seed unless it is pruned. Its fits
+    are added to the plan, and each search's outcome to `plan.searches`.
 
-    Optuna's study is saved whole to the output's optuna.db after each batch, and the sampler is
-    seeded by the trial number. So a killed search asks for the same batch again, and finds its
-    finished fits in the store.
+    Optuna's study is saved whole to the output's optuna.db after each batch. A killed search asks
+    for the same batch again, and finds its finished fits in the store.
 
     Args:
         planner: The sweep's planner, with its precision set. Its config must have a `search`.
@@ -50,30 +43,30 @@ def run_search(planner: Planner, scorer: PointScorer, train: Callable[[Progress]
             progress bar that it is given.
 
     Raises:
-        InputError: If even the cheapest budget for a dataset is over `search.max_cost`.
+        InputError: If even the cheapest budget for a dataset is over `search.max_cost`, or the
+            user's sampler or storage cannot be used.
     """
-    remove_terminal_handlers("optuna")
     plan = planner.plan
     settings = planner.config.search
     assert settings
-    spaces = [list_candidates(planner, pair, settings) for pair in planner.dataset_models]
-    trials = sum(min(settings.trials, len(candidates)) for candidates in spaces)
-    most_fits = trials * len(planner.config.sweep.seeds)
+    check_storage(settings.storage)
     plan.searching = True
-    with TemporaryDirectory() as scratch, Progress("Search", most_fits, "fits") as progress:
-        database = Path(scratch, STUDY_FILE)
-        database.write_bytes(scorer.store.read(STUDY_FILE) or b"")
-        storage = optuna.storages.RDBStorage(sqlite_address(database))
-        for dataset_model, candidates in zip(planner.dataset_models, spaces, strict=True):
+    with open_study_file(scorer.store) as file, Progress("Search", 0, "fits") as progress:
+        upgrade_studies(file, scorer.store)
+        searchers = [
+            _Searcher(planner, scorer, pair, settings, file) for pair in planner.dataset_models
+        ]
+        for searcher, dataset_model in zip(searchers, planner.dataset_models, strict=True):
             planner.add_untouched_baseline(dataset_model)
-            searcher = _Searcher(planner, scorer, dataset_model, candidates, settings, storage)
             while batch := searcher.next_batch():
-                train(progress)
+                for _ in searcher.add_seeds(batch):
+                    progress.total = len(plan.keys) + sum(one.most_fits_left for one in searchers)
+                    train(progress)
                 searcher.record_scores(batch)
-                scorer.store.write(STUDY_FILE, database.read_bytes())
+                file.save()
+                file.copy_to(settings.storage)
             plan.searches.append(searcher.outcome())
         progress.total = len(plan.keys)
-        storage.engine.dispose()
     plan.searching = False
 
 
@@ -84,9 +77,8 @@ class _Searcher:
         planner: The planner that the trials' points are added to.
         scorer: The scorer of its plan.
         dataset_model: The dataset and the model.
-        candidates: The configurations to choose among.
         settings: The config's `search` section.
-        storage: Optuna's database, which may hold this study from an earlier run.
+        file: The output's optuna.db, which may hold this study from an earlier run.
     """
 
     def __init__(
@@ -94,77 +86,111 @@ class _Searcher:
         planner: Planner,
         scorer: PointScorer,
         dataset_model: DatasetModel,
-        candidates: list[Candidate],
         settings: Search,
-        storage: Any,
+        file: StudyFile,
     ) -> None:
         self._planner = planner
         self._scorer = scorer
         self._dataset_model = dataset_model
-        self._candidates = candidates
         self._settings = settings
-        self._by_name = {candidate.name: candidate for candidate in candidates}
-        self._metric = FIT_METRICS[settings.metric]
-        self._axes: dict[str, Any] = {}
-        for axis in candidates[0].position:
-            highest = max(candidate.position[axis] for candidate in candidates)
-            self._axes[axis] = optuna.distributions.IntDistribution(0, highest)
-        self._points: dict[Candidate, list[Point]] = {}
-        self._dev_scores: dict[Candidate, float] = {}
-        directions: list[Any] = ["maximize" if self._metric.higher_is_better else "minimize"]
-        if not settings.max_cost:
-            directions.append("minimize")  # Without a cap, the cost is a second objective.
-        self._study = optuna.create_study(
-            storage=storage,
-            study_name=self._study_name(),
-            directions=directions,
-            load_if_exists=True,
+        self._file = file
+        self._seeds = planner.config.sweep.seeds
+        self._space = SearchSpace(planner, dataset_model, settings.max_cost)
+        self._most_trials = min(settings.trials, self._space.size or settings.trials)
+        self._metric = planner.plan.settings.analysis.definitions[settings.metric]
+        self._judge = TrialJudge(
+            scorer, self._metric, planner.splits[dataset_model.data.name].groups
         )
-        self._recorded = [
-            self._by_name[trial.user_attrs["configuration"]] for trial in self._study.trials
-        ]
+        self._trials: list[Trial] = []
+        objectives = {settings.metric: "maximize" if self._metric.higher_is_better else "minimize"}
+        if not settings.max_cost:
+            objectives["cost"] = "minimize"
+        self._objectives, directions = list(objectives), list(objectives.values())
+        self._suggester = Suggester(self._space, settings, directions)
+        self._study = open_study(file.storage, self._study_name(), directions, self._objectives)
+        self._recorded = self._load_recorded_trials()
 
-    def next_batch(self) -> list[Candidate]:
-        """Choose the next configurations to try, and add their fits for every seed to the plan.
+    @property
+    def most_fits_left(self) -> int:
+        """The number of fits that this search may still add to the plan."""
+        trials = len([trial for trial in self._trials if trial.is_live])
+        trials += self._most_trials - len(self._trials)
+        planned = sum(len(trial.points) for trial in self._trials if trial.is_live)
+        return trials * len(self._seeds) - planned
+
+    def next_batch(self) -> list[Trial]:
+        """Choose the next configurations to try.
 
         Returns:
             An earlier run's trials, all at once, if they have not been taken up yet, and otherwise
             up to `search.batch` new ones. The list is empty once `search.trials` configurations, or
             all that there are, have been chosen.
         """
-        trials_left = min(self._settings.trials, len(self._candidates)) - len(self._points)
-        batch = self._recorded[len(self._points) :][:trials_left]
-        if not batch:
-            for _ in range(min(trials_left, self._settings.batch)):
-                batch.append(self._suggest(batch))
-        for candidate in batch:
-            self._points[candidate] = [
-                self._planner.add_point(
-                    self._dataset_model,
-                    candidate.allotment,
-                    candidate.strategy,
-                    candidate.recipe,
-                    seed,
-                )
-                for seed in self._planner.config.sweep.seeds
-            ]
+        batch = []
+        if self._recorded and not self._trials:
+            for stored in list(self._recorded.values())[: self._most_trials]:
+                candidate = self._space.find(stored.user_attrs["configuration"], stored.params)
+                self._suggester.take_up(candidate)
+                batch.append(Trial(candidate))
+        else:
+            for _ in range(min(self._most_trials - len(self._trials), self._settings.batch)):
+                if not (suggested := self._suggester.suggest()):
+                    self._most_trials = len(self._trials) + len(batch)
+                    break
+                batch.append(Trial(suggested))
+        self._trials += batch
         return batch
 
-    def record_scores(self, batch: list[Candidate]) -> None:
-        """Score trained candidates on the dev items, and add the new ones to Optuna's study.
+    def add_seeds(self, batch: list[Trial]) -> Iterator[None]:
+        """Give a batch's trials more and more seeds, and prune those that fall clearly behind.
 
-        A candidate is a configuration of budget, strategy and recipe. One for which any seed's fit
-        failed or has no finite scores is recorded as a failed trial.
+        An earlier run's trials get at once the seeds that they had then.
 
         Args:
-            batch: The result of `next_batch`, after its fits have been trained.
+            batch: The result of `next_batch`.
+
+        Yields:
+            Nothing, each time that the plan has new points. They must be trained before the next.
         """
-        self._scorer.finish()
-        for candidate in batch:
-            self._dev_scores[candidate] = self._dev_score(candidate)
-            if candidate not in self._recorded:
-                self._study.add_trial(self._as_trial(candidate))
-                self._recorded.append(candidate)
+        is_new = batch[0].candidate.name not in self._recorded
+        rungs = [len(self._seeds)]
+        if is_new and self._settings.prune:
+            rungs = [seeds for seeds in PRUNING_SEEDS if seeds < len(self._seeds)] + rungs
+        for seeds in rungs:
+            live = [trial for trial in batch if trial.is_live]
+            if not live:
+                return
+            for trial in live:
+                stored = self._recorded.get(trial.candidate.name)
+                if stored and stored.state == TrialState.PRUNED:
+                    trial.is_pruned, trial.score = True, stored.user_attrs["estimate"]
+                    self._add_points(trial, stored.user_attrs["seeds"])
+                else:
+                    self._add_points(trial, seeds)
+            yield
+            self._scorer.finish()
+            for trial in live:
+                self._judge.score_new_points(trial)
+            if seeds < len(self._seeds):
+                self._judge.prune(live, self._trials, seeds, by_cost=not self._settings.max_cost)
+
+    def record_scores(self, batch: list[Trial]) -> None:
+        """Tell the sampler how a batch's trials did, and add the new ones to Optuna's study.
+
+        Args:
+            batch: The result of `next_batch`, after `add_seeds` has ended.
+        """
+        # The points came seed by seed, and a resumed search must list them in the same order.
+        points = [point for trial in batch for point in trial.points]
+        self._planner.plan.points[-len(points) :] = points
+        for trial in batch:
+            trial.score = self._judge.final_score(trial)
+            values = [trial.score, trial.candidate.cost][: len(self._objectives)]
+            self._suggester.tell(trial.candidate, None if trial.has_failed else values)
+            if trial.is_pruned:
+                self._planner.plan.pruned += map(str, trial.points)
+            if trial.candidate.name not in self._recorded:
+                self._study.add_trial(self._as_optuna_trial(trial, values))
 
     def outcome(self) -> dict[str, Any]:
         """Choose the winner of the finished search, and score it on the holdout.
@@ -179,214 +205,160 @@ class _Searcher:
         """
         settings = self._settings
         losses = {
-            candidate: -self._metric.sign * score
-            for candidate, score in self._dev_scores.items()
-            if not math.isnan(score)
+            trial: -self._metric.sign * trial.score for trial in self._trials if trial.is_live
         }
         front = _pareto_front(losses)
         tolerance = 0.0
         if not settings.max_cost:
             tolerance = self._planner.plan.settings.analysis.tolerances[settings.metric]
-        good_enough = [
-            candidate for candidate in front if losses[candidate] <= losses[front[-1]] + tolerance
-        ]
-        winner = good_enough[0] if good_enough else None
+        winner = next((one for one in front if losses[one] <= losses[front[-1]] + tolerance), None)
         return {
             "dataset": self._dataset_model.data.name,
-            "model": self._dataset_model.checkpoint.name,
+            "model": self._dataset_model.name,
             "metric": settings.metric,
             "max_cost": settings.max_cost,
-            "configurations": len(self._candidates),
+            "configurations": self._space.size,
             "trials": [
-                vars(self._as_arm(candidate))
-                | {"dev": None if math.isnan(score) else score, "on_front": candidate in front}
-                for candidate, score in self._dev_scores.items()
+                vars(self._as_arm(trial))
+                | {
+                    "params": self._space.parameters(trial.candidate),
+                    "seeds": len(trial.points),
+                    "pruned": trial.is_pruned,
+                    "dev": None if trial.has_failed else trial.score,
+                    "on_front": trial in front,
+                }
+                for trial in self._trials
             ],
             "best": vars(self._as_arm(winner)) if winner else None,
-            "dev": self._dev_scores[winner] if winner else None,
-            "holdout": self._holdout_estimate(winner) if winner else None,
+            "dev": winner.score if winner else None,
+            "holdout": self._judge.holdout_estimate(winner) if winner else None,
         }
+
+    def _add_points(self, trial: Trial, seeds: int) -> None:
+        """Add to the plan and to a trial the points that it lacks to have this many seeds."""
+        candidate = trial.candidate
+        trial.points += [
+            self._planner.add_point(
+                self._dataset_model, candidate.allotment, candidate.strategy, candidate.recipe, seed
+            )
+            for seed in self._seeds[len(trial.points) : seeds]
+        ]
+
+    def _load_recorded_trials(self) -> dict[str, FrozenTrial]:
+        """Read the study's trials by their configurations' names, on the axes of the whole space.
+
+        A migrated study has only the axes that its own trials span, and is written again.
+        """
+        space, trials = self._space, self._study.trials
+        if not all(trial.distributions.items() <= space.distributions.items() for trial in trials):
+            for trial in trials:
+                trial.params = space.parameters(space.find(trial.user_attrs["configuration"], {}))
+                trial.distributions = {axis: space.distributions[axis] for axis in trial.params}
+            self._study = self._file.rewrite(self._study, self._objectives, trials)
+        return {trial.user_attrs["configuration"]: trial for trial in trials}
 
     def _study_name(self) -> str:
         """Name the Optuna study after the dataset, the model and a hash of the search's inputs.
 
         So anything that would change a stored trial's score starts another study, while more
-        `search.trials` go on with the same one.
+        `search.trials` go on with the same one. Stored studies are found by this name.
         """
-        planner = self._planner
-        config = planner.config
-        dataset_model = self._dataset_model
+        planner, dataset_model, grid = self._planner, self._dataset_model, self._space.grid
+        config, settings = planner.config, self._settings
         purchases = [
             planner.purchase(dataset_model.data.name, candidate.allotment, seed).digest
-            for candidate in self._candidates
-            for seed in config.sweep.seeds
+            for candidate in grid
+            for seed in self._seeds
         ]
-        costs = [candidate.cost for candidate in self._candidates]
-        identity = digest(
+        max_length = config.training.model_dump()["max_length"]
+        parts: list[object] = [
             [
-                list(self._by_name),
+                [candidate.name for candidate in grid],
                 purchases,
                 dataset_model.data.digest,
                 dataset_model.revision,
                 vars(dataset_model.head),
             ],
             *dataset_model.init.key_parts(),
-            [planner.precision, config.training.max_length, costs],
-            [self._settings.model_dump(exclude={"trials"}), config.select.model_dump()],
-        )
-        return f"{dataset_model.data.name} {dataset_model.checkpoint.name} {identity[:8]}"
-
-    def _suggest(self, pending: list[Candidate]) -> Candidate:
-        """Choose one configuration that has not been tried, at random or by Optuna's TPE sampler.
-
-        It is at random if `search.sampler` says so, or if no axis has a choice. A position from TPE
-        may be tried already or over the cost cap, so the nearest untried candidate is taken. The
-        choice is seeded by `search.seed` and the trial's number, and is not recorded.
-
-        Args:
-            pending: The candidates that are in the current batch already, which are not chosen
-                again.
-        """
-        untried = [
-            candidate
-            for candidate in self._candidates
-            if candidate not in self._points and candidate not in pending
+            [planner.precision, max_length, [candidate.cost for candidate in grid]],
+            [
+                settings.model_dump(exclude={"trials", "prune", "storage"}),
+                config.select.model_dump(),
+            ],
         ]
-        trial_number = len(self._points) + len(pending)
-        seed = int(digest(self._settings.seed, trial_number)[:7], 16)
-        if self._settings.sampler == "random" or not self._axes:
-            return untried[np.random.default_rng(seed).integers(len(untried))]
-        sampler = optuna.samplers.TPESampler(
-            seed=seed, multivariate=True, n_startup_trials=_RANDOM_STARTUP_TRIALS
-        )
-        scratch_study = optuna.create_study(directions=self._study.directions, sampler=sampler)
-        scratch_study.add_trials([self._as_trial(candidate) for candidate in self._dev_scores])
-        suggested = scratch_study.ask(self._axes).params
-
-        def squared_distance(candidate: Candidate) -> float:
-            """Return a candidate's squared distance from TPE's position, with axes scaled to 1."""
-            return sum(
-                ((candidate.position[axis] - suggested[axis]) / distribution.high) ** 2
-                for axis, distribution in self._axes.items()
+        if self._space.ranges or not settings.prune:
+            parts.append(
+                [settings.prune, {name: vars(one) for name, one in self._space.ranges.items()}]
             )
+        own_code = [
+            one for one in (*config.sweep.strategies, settings.sampler) if not isinstance(one, str)
+        ]
+        own_code += [metric for metric in config.analysis.metrics if metric.name == settings.metric]
+        parts += map(fingerprint, own_code)
+        if dataset_model.custom:
+            parts.append(dataset_model.custom.fingerprint)
+        if set(planner.strategies) - set(FROM_SHARES):
+            parts.append(dataset_model.data.labels.annotator)
+        return f"{dataset_model.data.name} {dataset_model.name} {digest(*parts)[:8]}"
 
-        return min(untried, key=squared_distance)
-
-    def _as_trial(self, candidate: Candidate) -> FrozenTrial:
-        """Build the Optuna trial for a configuration that has been scored, without storing it.
-
-        Returns:
-            A trial whose values are the dev score and, if there is no cost cap, the cost. If the
-            score is NaN, it is a failed trial without values.
-        """
-        score = self._dev_scores[candidate]
-        has_failed = math.isnan(score)
-        objectives = [score, candidate.cost][: len(self._study.directions)]
-        return create_trial(
-            state=TrialState.FAIL if has_failed else TrialState.COMPLETE,
-            values=None if has_failed else objectives,
-            params=candidate.position,
-            distributions=self._axes,
-            user_attrs={"configuration": candidate.name, "cost": candidate.cost},
+    def _as_optuna_trial(self, trial: Trial, values: list[float]) -> FrozenTrial:
+        """Describe an ended trial, with its value on each objective, as Optuna stores it."""
+        candidate = trial.candidate
+        parameters = self._space.parameters(candidate)
+        attributes = {
+            "configuration": candidate.name,
+            "cost": candidate.cost,
+            "seeds": len(trial.points),
+        }
+        state = TrialState.FAIL if trial.has_failed else TrialState.COMPLETE
+        if trial.is_pruned:
+            state, attributes["estimate"] = TrialState.PRUNED, trial.score
+        # Optuna takes intermediate values only where there is one objective.
+        steps = range(1, len(trial.dev) + 1) if len(values) == 1 else ()
+        frozen = create_trial(
+            state=state,
+            values=values if trial.is_live else None,
+            params=parameters,
+            distributions={axis: self._space.distributions[axis] for axis in parameters},
+            user_attrs=attributes,
+            intermediate_values={seeds: self._judge.mean_score(trial, seeds) for seeds in steps},
         )
+        set_duration(frozen, trial.facts)
+        return frozen
 
-    def _dev_score(self, candidate: Candidate) -> float:
-        """Score a trained configuration by the search's metric, on the dev items of all seeds.
-
-        It is against all human labels: the labels that it bought would reward a high k for nothing.
-
-        Returns:
-            The mean over seeds, weighted by their numbers of dev items, in the metric's own unit
-            and direction. It is NaN if any seed's fit is missing or has logits that are not finite.
-        """
-        scores_by_seed = self._item_scores(candidate, Role.DEV)
-        if not scores_by_seed:
-            return math.nan
-        values = [self._metric.score(item_scores) for item_scores in scores_by_seed]
-        items = [len(item_scores["row"]) for item_scores in scores_by_seed]
-        return float(np.average(values, weights=items))
-
-    def _item_scores(self, candidate: Candidate, role: Role) -> list[dict[str, np.ndarray]] | None:
-        """Score a configuration's stored fits item by item, at their chosen epoch and temperature.
-
-        Args:
-            candidate: A budget, strategy and recipe that has been trained under every seed.
-            role: Which held-out items to score, such as the dev or the holdout ones.
-
-        Returns:
-            For each seed, the columns of `score_items`, with an entry per item. It is None if any
-            seed's fit is missing or has logits that are not finite, which a mean over the others
-            would hide.
-        """
-        scorer = self._scorer
-        scores_by_seed = []
-        for point in self._points[candidate]:
-            scored = scorer.scored.get(point)
-            if not scored or not scored.scores.per_item:
-                return None
-            fit = FitLogits.from_bytes(scorer.store.read_fits([point.key])[point.key])
-            inputs = scorer.scoring_input(point, fit.held_logits)
-            epoch_from_end = scored.row["epoch"] - point.recipe.epochs - 1
-            temperature = scored.row["temperature"]
-            scores_by_seed.append(score_items(inputs, epoch_from_end, temperature, role))
-        return scores_by_seed
-
-    def _holdout_estimate(self, candidate: Candidate) -> dict[str, float]:
-        """Score a configuration by the search's metric, on the items set aside for the winner.
-
-        Args:
-            candidate: A budget, strategy and recipe whose fits succeeded under every seed.
-
-        Returns:
-            The `estimate` over all seeds, the `low` and `high` ends of its 95% interval, and the
-            number of holdout `items`.
-        """
-        metric = self._metric
-        scores_by_seed = self._item_scores(candidate, Role.HOLDOUT)
-        assert scores_by_seed
-        seeds = [point.seed for point in self._points[candidate]]
-        groups = self._planner.splits[self._dataset_model.data.name].groups
-        observations = Observations.from_fits(metric, [scores_by_seed], seeds, groups)
-        scores = score_arms(observations, metric.key)
-        mean = float(scores.estimate[0])
-        margin = float(score_margins(scores)[0])
-        estimate = Estimate(mean, metric.clip(mean - margin), metric.clip(mean + margin))
-        return vars(estimate) | {"items": len(scores_by_seed[0]["row"])}
-
-    def _as_arm(self, candidate: Candidate) -> Arm:
-        """Describe a tried configuration by what it bought and how it was trained, without scores.
+    def _as_arm(self, trial: Trial) -> Arm:
+        """Describe a trial by what it bought and how it was trained, without scores.
 
         Returns:
             An `Arm` with its policy, k, cost, strategy and recipe, and its numbers of training and
-            dev items (rounded) and labels, as means over seeds.
+            dev items (rounded) and labels, as means over its seeds.
         """
-        points = self._points[candidate]
-        purchases = [self._planner.plan.purchases[point.purchase] for point in points]
-        items = np.mean([purchase.label_statistics["items"] for purchase in purchases])
-        labels = np.mean([purchase.label_statistics["labels"] for purchase in purchases])
+        bought = [
+            self._planner.plan.purchases[one.purchase].label_statistics for one in trial.points
+        ]
         return Arm(
-            policy=points[0].policy,
-            k=points[0].k,
-            items=round(float(items)),
-            labels=float(labels),
-            cost=candidate.cost,
-            strategy=candidate.strategy,
-            recipe=str(candidate.recipe),
+            policy=trial.points[0].policy,
+            k=trial.points[0].k,
+            items=round(float(np.mean([statistics["items"] for statistics in bought]))),
+            labels=float(np.mean([statistics["labels"] for statistics in bought])),
+            cost=trial.candidate.cost,
+            strategy=trial.candidate.strategy,
+            recipe=str(trial.candidate.recipe),
         )
 
 
-def _pareto_front(losses: dict[Candidate, float]) -> list[Candidate]:
-    """List, from the cheapest up, the candidates whose loss is lower than every cheaper one's.
+def _pareto_front(losses: dict[Trial, float]) -> list[Trial]:
+    """List, from the cheapest up, the trials whose loss is lower than every cheaper one's.
 
     Args:
-        losses: Each candidate's dev score, signed so that lower is better.
+        losses: Each trial's dev score, signed so that lower is better.
 
     Returns:
-        Those candidates, so the last has the lowest loss. Of equally dear ones, only the best can
-        be listed. It is empty if `losses` is.
+        Those trials, so the last has the lowest loss. Of equally dear ones, only the best can be
+        listed. It is empty if `losses` is.
     """
-    front: list[Candidate] = []
-    for candidate in sorted(losses, key=lambda candidate: (candidate.cost, losses[candidate])):
-        if not front or losses[candidate] < losses[front[-1]]:
-            front.append(candidate)
+    front: list[Trial] = []
+    for trial in sorted(losses, key=lambda trial: (trial.candidate.cost, losses[trial])):
+        if not front or losses[trial] < losses[front[-1]]:
+            front.append(trial)
     return front

@@ -1,21 +1,51 @@
 """This module gathers scored points into a table, and into a study per dataset and model."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from budgetsweep.config.schema import Reporting
 from budgetsweep.data.splits import Role
+from budgetsweep.errors import InputError
 from budgetsweep.learners.fits import FitLogits
 from budgetsweep.scoring.fit_scores import MEASURES, FitScores, score_items, summarise_item_scores
 from budgetsweep.scoring.information import log_prior
 from budgetsweep.scoring.metrics import label_shares
 from budgetsweep.scoring.study import Study, mark_chosen
-from budgetsweep.store.plan import Point
-from budgetsweep.sweep.scoring import COLUMNS, PointScorer, ScoredPoint
+from budgetsweep.store.plan import Plan, Point
+from budgetsweep.store.records import Summary
+from budgetsweep.store.store import Store
+from budgetsweep.sweep.scoring import COLUMNS, STUDY_COLUMNS, PointScorer, ScoredPoint
 
-STUDY_COLUMNS = ("chosen", "compared", "weight")
-"""The columns of results.csv that depend on other rows."""
+
+def load_studies(
+    store: Store, summary: Summary, only: tuple[str, str] | None = None
+) -> tuple[PointScorer, list[Study]]:
+    """Score an output's stored fits again, as its results were last written.
+
+    Args:
+        store: The output.
+        summary: Its summary, with the prices and settings that the report was written with.
+        only: The names of the one dataset and model that are wanted. The default is all.
+
+    Returns:
+        The scorer, which has the plan, and the studies.
+
+    Raises:
+        InputError: If the output no longer has those fits.
+    """
+    plan = Plan.load(store)
+    plan.settings = Reporting(**plan.settings.model_dump() | summary["settings"])
+    plan.points = [point for point in plan.points if only in (None, (point.dataset, point.model))]
+    scorer = PointScorer(plan, store)
+    scorer.mark_stored(store.intact_keys(plan.all_keys))
+    scorer.finish()
+    _, studies = gather_studies(scorer)
+    if not studies:
+        raise InputError(f"{store.location} has lost its fits. `budgetsweep run` trains them.")
+    return scorer, studies
 
 
 def gather_studies(scorer: PointScorer) -> tuple[pd.DataFrame, list[Study]]:
@@ -29,17 +59,23 @@ def gather_studies(scorer: PointScorer) -> tuple[pd.DataFrame, list[Study]]:
 
     Returns:
         The table, in the plan's order, and the studies. A point is marked as `chosen` unless its
-        recipe lost a race, or with `select.recipe` was not the best on dev. A dataset and model
-        without a chosen point stay in the table, but get no study.
+        recipe lost a race, its trial was pruned, or with `select.recipe` was not the best on dev. A
+        dataset and model without a chosen point stay in the table, but get no study.
     """
     plan = scorer.plan
     scored_points = [scorer.scored[point] for point in plan.points if point in scorer.scored]
-    table = pd.DataFrame([scored.row for scored in scored_points], columns=COLUMNS)
-    table = table.astype({"k": "Int64", "epoch": "Int64", "subset": str, "layers": str})
+    columns = [*COLUMNS, *(metric.name for metric in plan.settings.analysis.metrics)]
+    table = pd.DataFrame([scored.row for scored in scored_points], columns=columns)
+    table = table.astype({"k": "Int64", "epoch": "Int64", "max_length": "Int64"})
+    table = table.astype({"dropout": float, "subset": str, "layers": str})
     losers = {(loser["dataset"], loser["model"], loser["recipe"]) for loser in plan.dropped}
     points = [scored.point for scored in scored_points]
     is_loser = [(point.dataset, point.model, str(point.recipe)) in losers for point in points]
-    table["chosen"] = mark_chosen(table, plan.settings.select.recipe) & ~np.array(is_loser, bool)
+    pruned = set(plan.pruned)
+    table["pruned"] = np.array([bool(pruned) and str(point) in pruned for point in points], bool)
+    remaining = table[~np.array(is_loser, bool) & ~table.pruned]
+    chosen = mark_chosen(remaining, plan.settings.select.recipe)
+    table["chosen"] = chosen.reindex(table.index, fill_value=False).astype(bool)
     table["compared"] = False
     table["weight"] = 0.0
     studies = []
@@ -51,7 +87,7 @@ def gather_studies(scorer: PointScorer) -> tuple[pd.DataFrame, list[Study]]:
         table.loc[compared_index, "compared"] = True
         table.loc[compared_index, "weight"] = study.compared_rows.weight.to_numpy()
         studies.append(study)
-    return table[[*COLUMNS, *STUDY_COLUMNS]], studies
+    return table[[*columns, *STUDY_COLUMNS]], studies
 
 
 def _build_study(
@@ -80,6 +116,17 @@ def _build_study(
         prior={seed: _score_class_prior(scorer, point) for seed, point in point_by_seed.items()},
         untouched=_score_untouched_model(scorer, points),
         choose_recipe=plan.settings.select.recipe,
+        definitions=plan.settings.analysis.definitions,
+        recipes={str(point.recipe): point.recipe for point in points},
+        search=next((one for one in plan.searches if _is_search_of(one, first)), None),
+    )
+
+
+def _is_search_of(search: dict[str, Any], point: Point) -> bool:
+    """Say whether a search's outcome has a winner, and is for a point's dataset and model."""
+    return bool(search["best"]) and (search["dataset"], search["model"]) == (
+        point.dataset,
+        point.model,
     )
 
 
@@ -100,6 +147,8 @@ def _score_class_prior(scorer: PointScorer, point: Point) -> FitScores:
     prior = log_prior(label_shares(inputs.reference[purchase.roles == Role.TRAIN]))
     inputs = replace(inputs, held_logits=np.tile(prior, (1, len(purchase.held_rows), 1)))
     per_item = score_items(inputs, 0, 1.0, Role.TEST)
+    identity = (point.dataset, point.tag, "prior", point.seed)
+    scorer.custom_scores.add_to(per_item, inputs.reference, identity)
     return FitScores(summarise_item_scores(per_item, inputs.ordinal), per_item=per_item)
 
 

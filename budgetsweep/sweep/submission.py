@@ -3,12 +3,9 @@
 import logging
 import os
 import shutil
-import sys
 import uuid
 from pathlib import Path
 from typing import Any
-
-import cloudpickle
 
 from budgetsweep.config.schema import Base, Config, ModelSource
 from budgetsweep.errors import InputError, SweepError
@@ -19,6 +16,7 @@ from budgetsweep.execution.ray.jobs.transfer import list_trained_files
 from budgetsweep.hashing import digest
 from budgetsweep.learners.checkpoints import Checkpoint, model_files
 from budgetsweep.loading import load
+from budgetsweep.own_code import pickle_with_code
 from budgetsweep.redaction import redact
 from budgetsweep.store.folds import FOLDS_FILE, record_folds
 from budgetsweep.store.lock import lock_output
@@ -27,6 +25,7 @@ from budgetsweep.sweep.control import SweepHandle
 from budgetsweep.sweep.planner import Planner, prepare_sweep
 from budgetsweep.sweep.result import Result
 from budgetsweep.sweep.winner import check_can_update_campaign, update_campaign
+from budgetsweep.tracking.origin import origin_tags
 
 log = logging.getLogger(__name__)
 
@@ -108,13 +107,17 @@ def run_as_job(config: Config) -> Result:
         raise error_type(f"The job ended as {info.status.value}: see above, or `budgetsweep logs`.")
     if Store(config.destination).folder:
         return SweepHandle(config).report()
-    update_campaign(config, result := Result(config.destination))
+    if config.search:
+        SweepHandle(config).update_studies()
+    update_campaign(config, result := Result(config.destination, config))
     return result
 
 
 def _list_local_model_files(planner: Planner) -> list[Path]:
     """List the files of the sweep's models that are local folders, and so must be uploaded."""
-    checkpoint_folders = {pair.checkpoint.folder for pair in planner.dataset_models}
+    checkpoint_folders = {
+        pair.checkpoint.folder for pair in planner.dataset_models if pair.checkpoint
+    }
     configured_paths = {Path(model.path) for model in planner.config.models}
     return [file for path in checkpoint_folders & configured_paths for file in model_files(path)]
 
@@ -155,8 +158,7 @@ def _ship_config(planner: Planner, job_folder: Path) -> None:
 
     It holds the loaded data, refers to local models by copies that are put in the same folder, and
     has neither a local MLflow database nor credentials in its tracking address. Its
-    `cluster.address` is "auto". The modules of the user's own policies are registered with
-    cloudpickle, to be pickled by value.
+    `cluster.address` is "auto". The user's own code goes with it.
 
     Args:
         planner: The sweep, with its loaded data and models. Its config is not changed.
@@ -171,20 +173,21 @@ def _ship_config(planner: Planner, job_folder: Path) -> None:
     ]
     shipped.update_campaign = False  # The campaign is here, and is updated once the job is done.
     shipped.base = [_with_loaded_data(base) for base in config.base]
-    checkpoints = {pair.checkpoint.name: pair.checkpoint for pair in planner.dataset_models}
+    by_model = {pair.name: pair for pair in planner.dataset_models}
     shipped.models = [
-        _ship_model(source, checkpoint, job_folder)
-        for source, checkpoint in zip(config.models, checkpoints.values(), strict=True)
+        _ship_model(source.model_copy(update={"learner": pair.custom}), pair.checkpoint, job_folder)
+        for source, pair in zip(config.models, by_model.values(), strict=True)
     ]
+    if (
+        config.search
+    ):  # The storage may be out of the cluster's reach, and gets the study from here.
+        shipped.search = config.search.model_copy(update={"storage": None})
     uri = config.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
     server_uri = redact(uri) if uri and not uri.startswith("sqlite") else None
-    shipped.tracking = config.tracking.model_copy(update={"uri": server_uri})
-    # cloudpickle carries a policy class from the user's script by value.
-    for policy in config.sweep.policies:
-        module = type(policy).__module__
-        if not module.startswith(("budgetsweep", "__main__")):
-            cloudpickle.register_pickle_by_value(sys.modules[module])
-    (job_folder / "config.pickle").write_bytes(cloudpickle.dumps(shipped))
+    tags = origin_tags(config.folder) | config.tracking.tags
+    shipped.tracking = config.tracking.model_copy(update={"uri": server_uri, "tags": tags})
+    shipped._folder = None
+    (job_folder / "config.pickle").write_bytes(pickle_with_code(shipped))
 
 
 def _with_loaded_data(base: Base) -> Base:
@@ -199,18 +202,22 @@ def _with_loaded_data(base: Base) -> Base:
     return base.model_copy(update={"data": entries})
 
 
-def _ship_model(source: ModelSource, checkpoint: Checkpoint, job_folder: Path) -> ModelSource:
+def _ship_model(
+    source: ModelSource, checkpoint: Checkpoint | None, job_folder: Path
+) -> ModelSource:
     """Make a model's config entry usable on the cluster, copying the model if it is local.
 
     Args:
         source: The model's entry in the config, which is not changed.
-        checkpoint: The model that was found for it here.
+        checkpoint: The model that was found for it here, or None if it names none.
         job_folder: The folder that is uploaded with the job. Files go under its `models`.
 
     Returns:
         A copy of the entry. For a local model, it has the copy's relative path and keeps the
         model's name. For a Hub model, it is pinned to the revision that was found here.
     """
+    if not checkpoint:
+        return source
     if not Path(source.path).is_dir():
         return source.model_copy(update={"revision": checkpoint.revision})
     relative_path = f"models/{digest(checkpoint.name)}"

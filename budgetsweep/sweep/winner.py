@@ -26,7 +26,11 @@ def check_can_update_campaign(config: Config) -> None:
         "a campaign's folder as its only data": len(config.data) == 1
         and is_campaign_source(config.data[0]),
         "training.start: probe": config.training.start == "probe",
-        f"training.max_length: {MAX_LENGTH}": config.training.max_length == MAX_LENGTH,
+        f"training.max_length: {MAX_LENGTH}": config.training.max_length == [MAX_LENGTH]
+        and not any("max_length" in one.training.model_fields_set for one in config.overrides),
+        "distribution or majority under sweep.strategies": "distribution" in config.sweep.strategies
+        or config.sweep.strategies == ["majority"],
+        "models that are no learners of your own": not any(one.learner for one in config.models),
         "a list under sweep.k": bool(config.sweep.k),
         "a sweep without a base stage": not config.base,
         "a sweep without a search": not config.search,

@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from budgetsweep.hashing import digest
 from budgetsweep.learners.fits import Recipe
 from budgetsweep.scoring.fit_scores import MEASURES, ORDINAL_MEASURES
-from budgetsweep.scoring.seeds import curve_over_k
 from budgetsweep.scoring.study import Study
 from budgetsweep.store.records import Summary
 
@@ -45,6 +45,21 @@ class Curve(NamedTuple):
     values_by_step: dict[int, float]
 
 
+def point_identity(key: str, settings: Mapping[str, Any]) -> str:
+    """Tell the runs of points that share a fit apart.
+
+    Args:
+        key: The fit's key.
+        settings: The point's row of results.csv, or its run's parameters.
+
+    Returns:
+        A hash that is the same for both.
+    """
+    return digest(
+        key, [str(settings.get(name)) for name in ("dataset", "model", "strategy", "policy")]
+    )
+
+
 def fit_run_name(row: dict[str, Any], manifest: Mapping[str, Any]) -> str:
     """Name a fit's MLflow run after what the sweep varies, so that fits can be told apart.
 
@@ -71,7 +86,8 @@ def fit_run_name(row: dict[str, Any], manifest: Mapping[str, Any]) -> str:
         parts.append(f"on {row['subset']} items")
     parts.append(f"{row['strategy']} seed {row['seed']}")
     varies_training = any(
-        isinstance(values, list) and len(values) > 1 for values in config["training"].values()
+        isinstance(values, list | dict) and len(values) > 1
+        for values in config["training"].values()
     )
     if config["overrides"] or varies_training:
         parts.append(f"({row['recipe']})")
@@ -92,13 +108,14 @@ def fit_parameters(row: dict[str, Any]) -> dict[str, str]:
 
 
 def fit_metrics(
-    row: dict[str, Any], epochs: list[dict[str, float]]
+    row: dict[str, Any], epochs: list[dict[str, float]], custom: Sequence[str] = ()
 ) -> list[tuple[str, float, int]]:
     """Pick the numbers that a fit's run shows as its metrics.
 
     Args:
         row: The fit's row of results.csv.
         epochs: For each epoch, its losses by name.
+        custom: The names of the user's own metrics.
 
     Returns:
         Each finite number's name, value and step. The step is 0 for the row's scores, and the
@@ -108,7 +125,7 @@ def fit_metrics(
         >>> fit_metrics({"accuracy": 0.8, "cost": math.nan}, [{"dev_loss": 0.9}])
         [('accuracy', 0.8, 0), ('dev_loss', 0.9, 1)]
     """
-    metrics = [(name, row[name], 0) for name in _FIT_METRICS if name in row]
+    metrics = [(name, row[name], 0) for name in (*_FIT_METRICS, *custom) if name in row]
     for epoch, losses in enumerate(epochs, 1):
         metrics += [(name, value, epoch) for name, value in losses.items()]
     return [(name, float(value), step) for name, value, step in metrics if math.isfinite(value)]
@@ -166,23 +183,22 @@ def _curves_over_k(study: Study, with_study_name: bool) -> Iterator[Curve]:
 
     Yields:
         For each strategy, recipe and measure in `_MEASURES_OVER_K`, three curves with k as the
-        step: the mean over seeds, and the low and high ends of its 95% interval. NaNs are left out.
+        step: the mean over seeds, and the ends of the 95% interval that the report gives. The
+            user's own metrics count too.
     """
     study_name = [study.data.name, study.model] if with_study_name else []
     has_several_recipes = study.uniform_rows.series.nunique() > 1
-    for (strategy, recipe), rows in study.uniform_rows.groupby(["strategy", "series"]):
-        series_name = [*study_name, strategy]
-        if has_several_recipes:
-            series_name.append(recipe)
-        for measure in _MEASURES_OVER_K:
-            table = curve_over_k(rows, measure)
-            values_by_name = {
-                measure: table["mean"],
-                f"{measure} low": table["mean"] - table["margin"],
-                f"{measure} high": table["mean"] + table["margin"],
-            }
-            for name, values in values_by_name.items():
-                yield Curve([name, *series_name], values.dropna().to_dict())
+    if study.uniform_rows.empty:
+        return
+    for measure in (*_MEASURES_OVER_K, *study.custom_metrics):
+        arms = study.uniform_rows[["strategy", "series", "k"]].join(
+            study.intervals(measure), how="inner"
+        )
+        for (strategy, recipe), rows in arms.set_index("k").groupby(["strategy", "series"]):
+            series_name = [*study_name, strategy, *([recipe] if has_several_recipes else [])]
+            yield Curve([measure, *series_name], rows.estimate.to_dict())
+            for end in ("low", "high"):
+                yield Curve([f"{measure} {end}", *series_name], rows[end].to_dict())
 
 
 def _search_curves(summary: Summary) -> Iterator[Curve]:

@@ -12,16 +12,24 @@ from pathlib import Path
 
 import sqlalchemy
 
+from budgetsweep.tracking.origin import USER_TAG
+
 ARTIFACT_FOLDER = "mlartifacts"
 """The folder in an output that holds MLflow's files."""
 
 _RUN_COLUMNS = (
     "run_uuid, name, start_time, end_time, artifact_uri, experiment_id, status, "
-    "lifecycle_stage, source_type, user_id, source_name, entry_point_name, source_version"
+    "lifecycle_stage, source_type, source_name, entry_point_name, source_version, user_id"
 )
 _METRIC_COLUMNS = "key, value, step, run_uuid, timestamp, is_nan"
-_FINISHED_RUN_VALUES = ("FINISHED", "active", "UNKNOWN", "unknown", "", "", "")
-"""What the client writes for a finished run, in the columns from `status` on."""
+_INSERT_INPUT = (
+    "INSERT INTO inputs "
+    "(input_uuid, source_type, source_id, destination_type, destination_id, step) "
+    "SELECT ?, 'DATASET', dataset_uuid, 'RUN', ?, 0 FROM datasets "
+    "WHERE experiment_id = ? AND name = ? AND digest = ?"
+)
+_FINISHED_RUN_VALUES = ("FINISHED", "active", "UNKNOWN", "", "", "")
+"""What the client writes for a finished run, in the columns from `status` to the user's."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,7 @@ class FitRun:
         name: The run's name.
         start_time_ms: Its start, in milliseconds since 1970.
         tags: Its tags.
+        dataset: The name and the hash of its dataset, which the parent run must have logged.
         parameters: Its parameters.
         metrics: Each score's name, value and step, with each name's steps in order.
     """
@@ -39,6 +48,7 @@ class FitRun:
     name: str
     start_time_ms: int
     tags: dict[str, str]
+    dataset: tuple[str, str]
     parameters: dict[str, str]
     metrics: list[tuple[str, float, int]]
 
@@ -60,6 +70,7 @@ def insert_runs(
     """
     run_ids = [uuid.uuid4().hex for _ in runs]
     run_rows: list[tuple[object, ...]] = []
+    input_rows: list[tuple[object, ...]] = []
     tag_rows: list[tuple[object, ...]] = []
     parameter_rows: list[tuple[object, ...]] = []
     metric_rows: list[tuple[object, ...]] = []
@@ -67,7 +78,8 @@ def insert_runs(
     for run_id, run in zip(run_ids, runs, strict=True):
         uri = _artifact_uri(artifact_folder, run_id)
         run_values = (run_id, run.name, run.start_time_ms, now_ms, uri, int(experiment_id))
-        run_rows.append(run_values + _FINISHED_RUN_VALUES)
+        run_rows.append((*run_values, *_FINISHED_RUN_VALUES, run.tags.get(USER_TAG, "unknown")))
+        input_rows.append((uuid.uuid4().hex, run_id, int(experiment_id), *run.dataset))
         tags = run.tags | {"mlflow.runName": run.name}
         tag_rows += [(name, value, run_id) for name, value in tags.items()]
         parameter_rows += [(name, value, run_id) for name, value in run.parameters.items()]
@@ -87,6 +99,7 @@ def insert_runs(
             if rows:
                 placeholders = ", ".join("?" * len(rows[0]))
                 connection.exec_driver_sql(f"INSERT INTO {table} VALUES ({placeholders})", rows)
+        connection.exec_driver_sql(_INSERT_INPUT, input_rows)
     return run_ids
 
 
@@ -129,7 +142,7 @@ def redirect_run(database: str, run_id: str, artifact_folder: Path) -> None:
 def redirect_experiment(
     database: str, experiment_id: str, old_uri: str, artifact_folder: Path
 ) -> None:
-    """Point an experiment and its runs at this output's folder for their files. None is moved.
+    """Point an experiment, its runs and its models at this output's folder. No file is moved.
 
     Args:
         database: The database's address.
@@ -137,13 +150,14 @@ def redirect_experiment(
         old_uri: The address that is stored for its files. Only runs under it are changed.
         artifact_folder: This output's folder for MLflow's files.
     """
-    update_runs = (
-        f"UPDATE runs SET artifact_uri = :uri || substr(artifact_uri, {len(old_uri) + 1}) "
-        f"WHERE experiment_id = :id AND substr(artifact_uri, 1, {len(old_uri)}) = "
+    statements = [
+        f"UPDATE {table} SET {column} = :uri || substr({column}, {len(old_uri) + 1}) "
+        f"WHERE experiment_id = :id AND substr({column}, 1, {len(old_uri)}) = "
         "(SELECT artifact_location FROM experiments WHERE experiment_id = :id)"
-    )
-    update_experiment = "UPDATE experiments SET artifact_location = :uri WHERE experiment_id = :id"
-    for statement in (update_runs, update_experiment):
+        for table, column in (("runs", "artifact_uri"), ("logged_models", "artifact_location"))
+    ]
+    statements.append("UPDATE experiments SET artifact_location = :uri WHERE experiment_id = :id")
+    for statement in statements:
         _execute_update(database, statement, artifact_folder.as_uri(), int(experiment_id))
 
 

@@ -1,12 +1,13 @@
 """The mirror is the one writer to MLflow. It works in a thread, so training never waits for it."""
 
 import logging
-import os
 import queue
 import threading
 import time
+import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from budgetsweep.errors import SweepError
@@ -14,7 +15,9 @@ from budgetsweep.redaction import redact
 from budgetsweep.scoring.study import Study
 from budgetsweep.store.records import Summary
 from budgetsweep.store.store import Store
-from budgetsweep.tracking.target import PermanentTrackingError, TrackingTarget
+from budgetsweep.tracking.contents import point_identity
+from budgetsweep.tracking.target import PermanentTrackingError, TrackingTarget, configure_client
+from budgetsweep.tracking.watchdog import Watchdog
 
 if TYPE_CHECKING:
     from budgetsweep.tracking.runs import ScoredFit, SweepRuns
@@ -56,7 +59,8 @@ class MlflowMirror:
         self._writes: queue.Queue[Callable[[SweepRuns], None] | None] = queue.Queue()
         """None tells the thread to end."""
         self._thread: threading.Thread | None = None
-        self._added_keys: set[str] = set()
+        self._watchdog: Watchdog | None = None
+        self._added_points: set[str] = set()
         self._unwritten_fits: list[ScoredFit] = []
         self._failing_since: float | None = None
         self._failure_cause = ""
@@ -73,14 +77,14 @@ class MlflowMirror:
         if not self._thread:
             self._thread = threading.Thread(target=self._write_queued, name="mlflow", daemon=True)
             self._thread.start()
-            self._writes.put(lambda runs: runs.begin())
+            self._writes.put(self._begin)
             stack.callback(self._stop)
 
     def add_fit(self, row: dict[str, Any], epochs: list[dict[str, float]]) -> None:
         """Queue a scored fit, to become a child run of the sweep's run.
 
-        Of the rows that share a fit, only the first is queued. Each tag of a multi-label task has a
-        run, since each has its own scores.
+        Points that share a fit each get a run, so that a filter by strategy or policy finds them
+        all. So does each tag of a multi-label task.
 
         Args:
             row: The fit's row of results.csv.
@@ -88,8 +92,8 @@ class MlflowMirror:
         """
         if isinstance(row.get("tag"), str):
             row = row | {"key": f"{row['key']} {row['tag']}"}
-        if row["key"] not in self._added_keys:
-            self._added_keys.add(row["key"])
+        if (identity := point_identity(row["key"], row)) not in self._added_points:
+            self._added_points.add(identity)
             self._unwritten_fits.append((row, epochs))
             self._writes.put(self._write_fit_batch)
 
@@ -131,8 +135,31 @@ class MlflowMirror:
             log.debug("MLflow: %s", error)
             return False
 
-    def page_path(self) -> str:
+    def log_model(self, folder: Path) -> str:
+        """Log an exported model under the sweep's run, and wait for that.
+
+        Args:
+            folder: The model's folder.
+
+        Returns:
+            The model's address in MLflow.
+
+        Raises:
+            SweepError: If MLflow fails.
+        """
+        from budgetsweep.tracking.models import logging_error
+
+        try:
+            return self._connect().log_model(folder)
+        except Exception as error:  # The client's errors share no base class.
+            raise logging_error(folder, error) from None
+
+    def page_path(self, is_running: bool) -> str:
         """Find the page of MLflow's UI that lists the sweep's fits.
+
+        Args:
+            is_running: Whether the sweep is running. If not, a run that says so is marked as
+                killed, which is left to this where the driver's whole machine went down.
 
         Returns:
             The part of its address after the host and port.
@@ -141,7 +168,10 @@ class MlflowMirror:
             SweepError: If MLflow cannot be opened.
         """
         try:
-            return self._connect().page_path
+            runs = self._connect()
+            if not is_running:
+                runs.mark_killed_if_running()
+            return runs.page_path
         except Exception as error:  # The client's errors share no base class.
             raise SweepError(f"MLflow at {self._target.uri} cannot be opened: {error}") from None
 
@@ -170,6 +200,13 @@ class MlflowMirror:
                 last_message_time = time.monotonic()
                 log.info("MLflow: %s runs left to write.", f"{len(self._unwritten_fits):,}")
 
+    def _begin(self, runs: "SweepRuns") -> None:
+        """Mark the sweep as running, and have that undone if this process is killed."""
+        attempt = uuid.uuid4().hex
+        runs.begin(attempt)
+        if not self._stopped.is_set():
+            self._watchdog = Watchdog(self._target.uri, runs.parent_run_id, attempt)
+
     def _write_fit_batch(self, runs: "SweepRuns") -> None:
         """Write the oldest unwritten fits, up to 200, to MLflow, and take them off the list.
 
@@ -190,17 +227,8 @@ class MlflowMirror:
             self._thread.join(timeout=2)
 
     def _connect(self) -> "SweepRuns":
-        """Open a new MLflow client for the sweep's runs, with telemetry and its retries off.
-
-        It sets MLflow's environment variables for the whole process, of which only that for
-        telemetry overrides the user's. The experiment is created if there is none.
-        """
-        os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-        os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-        # The client's own retries take minutes, and could create a run twice.
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "60")
+        """Open a new MLflow client for the sweep's runs, and create their experiment if need be."""
+        configure_client()
         from budgetsweep.tracking.runs import SweepRuns
 
         return SweepRuns(self._target, self._store)
@@ -228,7 +256,9 @@ class MlflowMirror:
             self._writes.task_done()
         if runs:
             with suppress(Exception):
-                runs.mark_killed_unless_ended()
+                runs.mark_killed_if_running()
+        if self._watchdog:
+            self._watchdog.dismiss()
 
     def _handle_failure(self, error: Exception) -> None:
         """Record why a write to MLflow failed, and warn of it once for each outage.

@@ -1,4 +1,4 @@
-"""This module writes a sweep to MLflow, as a parent run with a child run for each fit.
+"""This module writes a sweep to MLflow, as a parent run with a child run for each point.
 
 Every write can be repeated: runs are found by their tags before any is created.
 """
@@ -19,7 +19,7 @@ from urllib.request import url2pathname
 
 import pandas as pd
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from budgetsweep.hashing import digest
 from budgetsweep.scoring.study import Study
@@ -30,6 +30,7 @@ from budgetsweep.tracking.contents import (
     fit_metrics,
     fit_parameters,
     fit_run_name,
+    point_identity,
     sweep_curves,
     sweep_note,
 )
@@ -40,10 +41,13 @@ from budgetsweep.tracking.database import (
     redirect_experiment,
     redirect_run,
 )
+from budgetsweep.tracking.files import write_result_files
 from budgetsweep.tracking.target import PermanentTrackingError, TrackingTarget
+from budgetsweep.tracking.watchdog import ATTEMPT_TAG
 
 _SWEEP_TAG = "budgetsweep.sweep"
 _KEY_TAG = "budgetsweep.key"
+_POINT_TAG = "budgetsweep.point"
 _DIGEST_TAG = "budgetsweep.digest"
 """On a fit's run, a hash of its metrics. On the parent run, the results' fingerprint."""
 _PARENT_TAG = "mlflow.parentRunId"
@@ -51,7 +55,6 @@ _VIEW_TAG_PREFIX = "mlflow.sharedViewState."
 # Without this, the UI opens on LLM traces.
 _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 _METRICS_IN_VIEW = ("accuracy", "kl_nats_calibrated", "cost")
-_UPLOADED_TABLES = ("summary.json", "results.csv", "transitions.csv")
 _MAX_TAG_LENGTH = 5000
 _MAX_METRIC_NAME_LENGTH = 240
 
@@ -98,7 +101,6 @@ class SweepRuns:
         self.experiment_id = self._find_or_create_experiment()
         self.fingerprint: str | None = None
         self._parent_run_id: str | None = None
-        self._has_ended = False
         query = f"tags.`{_SWEEP_TAG}` = '{store.manifest['id']}'"
         if parents := self._client.search_runs([self.experiment_id], query):
             self._parent_run_id = parents[0].info.run_id
@@ -112,7 +114,7 @@ class SweepRuns:
             manifest = self._store.manifest
             run = self._client.create_run(
                 self.experiment_id,
-                tags={_SWEEP_TAG: manifest["id"]},
+                tags=self._shared_tags | {_SWEEP_TAG: manifest["id"]},
                 run_name=manifest["config"]["name"],
             )
             self._redirect_to_this_output(run.info)
@@ -132,11 +134,14 @@ class SweepRuns:
             query += f"&viewStateShareKey={sweep_id}"
         return f"/#/experiments/{self.experiment_id}/runs?{query}"
 
-    def begin(self) -> None:
-        """Mark the sweep's parent run as running, and tag it with the config.
+    def begin(self, attempt: str) -> None:
+        """Mark the sweep's parent run as running, and give it the config and the datasets.
 
         The run is created if there is none. The hash of its earlier results is cleared, so that
         they no longer count as current. A view that lists the fits is saved in the experiment too.
+
+        Args:
+            attempt: A token of this process, for its watchdog.
         """
         # These are tags and not parameters: a sweep may be widened, and parameters cannot change.
         config = pd.json_normalize(self._shown_config).iloc[0]
@@ -144,7 +149,10 @@ class SweepRuns:
             RunTag(_sanitise_name(f"config.{key}"), str(value)[:_MAX_TAG_LENGTH])
             for key, value in config.items()
         ]
-        self._client.log_batch(self.parent_run_id, tags=[*tags, RunTag(_DIGEST_TAG, "")])
+        own_tags = self._shared_tags | {_DIGEST_TAG: "", ATTEMPT_TAG: attempt}
+        tags += [RunTag(name, value) for name, value in own_tags.items()]
+        self._client.log_batch(self.parent_run_id, tags=tags)
+        self._client.log_inputs(self.parent_run_id, list(self._datasets.values()))
         self._client.update_run(self.parent_run_id, "RUNNING")
         self._save_view()
 
@@ -155,7 +163,9 @@ class SweepRuns:
             fits: Each fit's row of results.csv, and its losses per epoch.
         """
         target = self._target
-        runs = {row["key"]: self._describe_fit(row, epochs) for row, epochs in fits}
+        runs = {
+            point_identity(row["key"], row): self._describe_fit(row, epochs) for row, epochs in fits
+        }
         new_runs = {key: run for key, run in runs.items() if key not in self._child_runs}
         if new_runs and target.is_embedded and target.artifact_folder:
             run_ids = insert_runs(
@@ -199,12 +209,52 @@ class SweepRuns:
             self.parent_run_id,
             tags=[RunTag("mlflow.note.content", note), RunTag(_DIGEST_TAG, fingerprint)],
         )
-        self._has_ended = True
 
-    def mark_killed_unless_ended(self) -> None:
-        """Mark the parent run as killed, if there is one and this object has not ended it."""
-        if self._parent_run_id and not self._has_ended:
-            self._client.set_terminated(self._parent_run_id, "KILLED")
+    def mark_killed_if_running(self) -> None:
+        """Mark the parent run as killed, if there is one and it has not been ended."""
+        run_id = self._parent_run_id
+        if run_id and self._client.get_run(run_id).info.status == "RUNNING":
+            self._client.set_terminated(run_id, "KILLED")
+
+    def log_model(self, folder: Path) -> str:
+        """Log an exported model as an output of the parent run.
+
+        Args:
+            folder: The model's folder.
+
+        Returns:
+            The model's address in MLflow.
+        """
+        from budgetsweep.tracking.models import add_logged_model
+
+        return add_logged_model(self._client, self.experiment_id, folder, self._parent_run_id)
+
+    @cached_property
+    def _own_tags(self) -> dict[str, str]:
+        """The config's `tracking.tags`. A job's also has the user and the commit of its client."""
+        tags = self._store.manifest["config"]["tracking"].get("tags", {})
+        return {_sanitise_name(name): value[:_MAX_TAG_LENGTH] for name, value in tags.items()}
+
+    @property
+    def _shared_tags(self) -> dict[str, str]:
+        """The tags that all of the sweep's new runs get: the user, the commit and the config's."""
+        return self._store.manifest.get("origin", {}) | self._own_tags
+
+    @cached_property
+    def _datasets(self) -> dict[str, DatasetInput]:
+        """Each dataset's name, hash and size as MLflow lists them, by name, without its path."""
+        return {
+            name: DatasetInput(
+                Dataset(
+                    name,
+                    entry["hash"],
+                    "code",
+                    '{"tags": {}}',
+                    profile=json.dumps({"num_rows": entry["items"]}),
+                )
+            )
+            for name, entry in self._store.manifest["data"].items()
+        }
 
     def _find_or_create_experiment(self) -> str:
         """Return the id of the target's experiment, which is created if there is none.
@@ -255,19 +305,27 @@ class SweepRuns:
             is the present less the fit's training time.
         """
         manifest = self._store.manifest
-        metrics = fit_metrics(row, epochs)
-        dataset = manifest["data"][row["dataset"].removesuffix(f": {row.get('tag')}")]
+        custom = [metric["name"] for metric in manifest["config"]["analysis"].get("metrics", ())]
+        metrics = fit_metrics(row, epochs, custom)
+        dataset_name = row["dataset"].removesuffix(f": {row.get('tag')}")
+        dataset = manifest["data"][dataset_name]
+        # A run that is there keeps the user and the commit that it was first written with.
+        own_tags = [item for item in self._own_tags.items() if not item[0].startswith("mlflow.")]
+        is_new = point_identity(row["key"], row) not in self._child_runs
         return FitRun(
             name=fit_run_name(row, manifest),
             start_time_ms=_now_ms() - int(1000 * row["fit_seconds"]),
-            tags={
+            tags=(self._shared_tags if is_new else dict(own_tags))
+            | {
                 "collapsed": str(row["collapsed"]).lower(),
                 "diverged": str(row["diverged"]).lower(),
                 "synthetic": str(dataset["synthetic"]).lower(),
-                _DIGEST_TAG: digest(metrics),
+                _DIGEST_TAG: digest(metrics, *own_tags),
                 _PARENT_TAG: self.parent_run_id,
                 _KEY_TAG: row["key"],
+                _POINT_TAG: point_identity(row["key"], row),
             },
+            dataset=(dataset_name, dataset["hash"]),
             parameters=fit_parameters(row),
             metrics=metrics,
         )
@@ -279,7 +337,7 @@ class SweepRuns:
         parameters keeps them, since MLflow cannot change those.
 
         Args:
-            key: The fit's key, by which its existing run is found.
+            key: The point's identity, by which its existing run is found.
             run: The name, tags, parameters and metrics to write.
         """
         existing = self._child_runs.get(key)
@@ -294,6 +352,7 @@ class SweepRuns:
                 self.experiment_id, run.start_time_ms, run.tags, run.name
             )
             run_id = created.info.run_id
+            self._client.log_inputs(run_id, [self._datasets[run.dataset[0]]])
             tags = []
         if existing and existing.has_parameters:
             parameters = []
@@ -315,23 +374,13 @@ class SweepRuns:
         self._client.set_experiment_tag(self.experiment_id, name, json.dumps(view))
 
     def _upload_result_files(self, summary: Summary, report: bytes) -> None:
-        """Attach the config, the report, the tables and the PNG figures to the parent run.
-
-        Args:
-            summary: The contents of summary.json, which names the figures. They are read from the
-                output, as are summary.json, results.csv and transitions.csv.
-            report: The HTML to attach as report.html, which may be a version without the items'
-                texts.
-        """
+        """Attach the config, the report, the tables and the PNG figures to the parent run."""
         with TemporaryDirectory() as scratch:
             # A folder's permissions are copied with it, and a temporary one is private.
             folder = Path(scratch, "files")
-            Path(folder, "figures").mkdir(parents=True)
+            write_result_files(self._store, summary, folder, self._target.accepts_texts)
             Path(folder, "config.json").write_text(json.dumps(self._shown_config, indent=2))
             Path(folder, "report.html").write_bytes(report)
-            figures = [f"figures/{name}" for name in summary["figures"] if name.endswith(".png")]
-            for name in [*_UPLOADED_TABLES, *figures]:
-                Path(folder, name).write_bytes(self._store.read(name) or b"")
             self._upload_folder(folder)
 
     def _upload_folder(self, folder: Path) -> None:
@@ -356,7 +405,7 @@ class SweepRuns:
 
     @cached_property
     def _child_runs(self) -> dict[str, _ChildRun]:
-        """The run id and state of each fit that MLflow has under the parent run, by fit key.
+        """The run id and state of each fit that MLflow has under the parent run, by its point.
 
         They are read from MLflow on first use, and then kept up to date as fits are written.
         """
@@ -367,7 +416,12 @@ class SweepRuns:
             page = self._client.search_runs([self.experiment_id], query, page_token=page_token)
             for run in page:
                 is_finished = run.info.status == "FINISHED"
-                children[run.data.tags.get(_KEY_TAG)] = _ChildRun(
+                tags = run.data.tags
+                # Runs from before that tag existed are known by their parameters.
+                identity = tags.get(_POINT_TAG) or point_identity(
+                    tags.get(_KEY_TAG), run.data.params
+                )
+                children[identity] = _ChildRun(
                     run.info.run_id,
                     metrics_digest=run.data.tags.get(_DIGEST_TAG) if is_finished else None,
                     has_parameters=bool(run.data.params),

@@ -4,14 +4,28 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from budgetsweep.config.schema import Tracking
+from budgetsweep.config.schema import Config, Tracking
 from budgetsweep.errors import InputError
 from budgetsweep.paths import sqlite_address
+from budgetsweep.store.plan import Plan
 from budgetsweep.store.store import Store
 
 
 class PermanentTrackingError(Exception):
     """MLflow cannot take the sweep, for a reason that waiting will not mend."""
+
+
+def configure_client() -> None:
+    """Turn off the telemetry and the retries of MLflow's client, for the whole process.
+
+    Only the variable for telemetry overrides the user's.
+    """
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    # The client's own retries take minutes, and could create a run twice.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "60")
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,30 @@ class TrackingTarget:
     artifact_folder: Path | None
     is_embedded: bool
     accepts_texts: bool
+
+    @classmethod
+    def of_output(cls, store: Store, config: Config | None) -> "TrackingTarget":
+        """Find out where a sweep that has been run is tracked.
+
+        Args:
+            store: The sweep's output.
+            config: Its config, or None to go by the stored one.
+
+        Returns:
+            The target.
+
+        Raises:
+            InputError: If the output holds no sweep, or its manifest is missing or damaged.
+        """
+        if not store.manifest:
+            Plan.load(store)  # If there is no sweep at all, its error is the better one.
+            raise InputError(
+                f"{store.location_of('manifest.json')} is missing or damaged. `budgetsweep "
+                "run CONFIG` writes it again, and keeps the finished fits."
+            )
+        stored_config = store.manifest["config"]
+        tracking = config.tracking if config else Tracking(**stored_config["tracking"])
+        return cls.from_settings(tracking, stored_config["name"], store)
 
     @classmethod
     def from_settings(cls, settings: Tracking, name: str, store: Store) -> "TrackingTarget":

@@ -9,11 +9,13 @@ import shutil
 import sqlite3
 from pathlib import Path
 
+import optuna
 import pandas as pd
 import pytest
 import yaml
 
 import budgetsweep as bs
+from budgetsweep.config.reading import read_config
 from tests import sweeps
 from tests.campaign import vendor
 
@@ -62,7 +64,9 @@ def test_it_opens_and_gives_the_same_results_again(released):
     assert released_keys - {".fingerprint", ".figures"} <= keys_in(result.summary)
 
 
-def test_it_resumes_elsewhere_without_training_or_new_mlflow_runs(released, tmp_path, monkeypatch):
+def test_it_resumes_elsewhere_without_training_and_keeps_its_mlflow_runs(
+    released, tmp_path, monkeypatch
+):
     sweeps.forbid_training(monkeypatch)
     moved = released.rename(tmp_path / "moved")
     before, uri = bs.Result(moved / "out").fits, f"sqlite:///{moved}/out/mlflow.db"
@@ -74,6 +78,49 @@ def test_it_resumes_elsewhere_without_training_or_new_mlflow_runs(released, tmp_
     assert result.summary["fits"] == {"planned": 6, "trained": 0, "reused": 6, "failed": 0}
     assert_same_results(result, before)
     assert len(runs) == 6
-    assert {run.info.run_id for run in sweeps.fit_runs(uri, "released")} == runs
+    runs_now = {run.info.run_id for run in sweeps.fit_runs(uri, "released")}
+    assert runs_now >= runs and len(runs_now) == len(before)  # A shared fit had only one run.
     assert "How many labels to buy" in (moved / "out" / "report.html").read_text()
     assert not released.exists() and list(moved.glob("out/mlartifacts/*/artifacts/results.csv"))
+
+
+@pytest.fixture
+def searched(tmp_path):
+    here = Path(__file__).parent
+    folder = Path(shutil.copytree(here / "search-1", tmp_path / "search"))
+    shutil.copy(here / "format-1-orders/synthetic.csv", folder)
+    database = sqlite3.connect(folder / "out/optuna.db")
+    database.executescript((folder / "optuna.sql").read_text())
+    database.close()
+    return folder
+
+
+def stored_study(folder):
+    return optuna.load_study(study_name=None, storage=f"sqlite:///{folder}/out/optuna.db")
+
+
+@pytest.mark.parametrize("command", [("report", "out"), ("run", "sweep.yaml")], ids=str)
+def test_a_stored_study_gets_real_values_names_and_durations(searched, command, monkeypatch):
+    sweeps.forbid_training(monkeypatch)
+    before, values = bs.Result(searched / "out"), [t.values for t in stored_study(searched).trials]
+    fits = before.fits
+    assert sweeps.status(searched / "sweep.yaml")["state"] == "complete"
+    vendor.cli(command[0], searched / command[1])
+    study = stored_study(searched)
+    assert study.metric_names == ["kl_nats_calibrated", "cost"]
+    assert [trial.values for trial in study.trials] == values
+    for trial, first in zip(study.trials, range(0, 8, 2), strict=True):
+        rows = fits[first : first + 2]
+        for axis in ("k", "strategy", "learning_rate", "warmup_ratio"):
+            assert trial.params[axis] == rows[axis][first]
+        assert trial.duration.total_seconds() == pytest.approx(rows.fit_seconds.sum(), abs=1e-4)
+    after = bs.Result(searched / "out")
+    assert_same_results(after, fits)
+    assert after.summary["search"]["best"] == before.summary["search"]["best"]
+
+
+def test_a_stored_study_goes_on_with_more_trials(searched):
+    values = [trial.values for trial in stored_study(searched).trials]
+    sweeps.finished(read_config(searched / "sweep.yaml", ["search.trials=7"]))
+    trials = stored_study(searched).trials
+    assert len(trials) == 7 and [trial.values for trial in trials[:4]] == values

@@ -83,11 +83,13 @@ def test_several_studies_open_with_a_row_each_that_leads_to_its_answer(
     advice = bs.run(config).recommend("kl_nats_calibrated", model="second")
     page = browser.new_page(viewport={"width": 375, "height": 800})
     page.goto((tmp_path / "report.html").as_uri())
+    assert page.locator(".answer").first.bounding_box()["y"] < 200
     rows = page.locator(".overview tbody tr")
     assert (rows.count(), page.evaluate("document.documentElement.scrollWidth")) == (2, 375)
     expected = advice.recommended.describe() if advice.beats_prior else "No model is shown"
     assert expected in rows.last.locator("td").last.inner_text()
     rows.last.get_by_role("link").click()
+    page.locator("section:target").get_by_text("If another metric matters").click()
     section = page.locator("section:target")
     assert advice.sentence in section.inner_text()
     assert section.locator(".study").inner_text().endswith("second")

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 
 from budgetsweep import InputError
 from budgetsweep.scoring.arms import Arm, Observations
@@ -75,6 +76,21 @@ def test_a_rising_curve_is_noticed_on_a_fine_grid():
     advice = advise(ks, sweep(0.4 - 0.03 * np.log2(ks), noise=0.05))
     assert advice.still_improving
     assert "still improving" in advice.notes[-1]
+
+
+def test_60_against_36_of_72_items_beats_the_prior_though_three_seeds_differ():
+    right = np.concatenate([np.arange(24) < hits for hits in (20, 20, 20)]).astype(float)
+    prior = np.concatenate([np.arange(24) < hits for hits in (7, 12, 17)]).astype(float)
+    observations = Observations(
+        np.arange(72), np.arange(72) // 24, np.tile(right, (5, 1)), None, prior
+    )
+    assert binomtest(24, 24).pvalue < 1e-6  # McNemar's exact test, on the items that differ
+    advice = advise([1, 2, 3, 10, 100], observations, "accuracy", tolerance=0.01)
+    assert advice.beats_prior and advice.sentence.startswith("Buy 1 label")
+
+    observations = replace(observations, prior=np.where(np.arange(72) < 2, 0, right))
+    sentence = advise([1, 2, 3, 10, 100], observations, "accuracy").sentence
+    assert "the best has 0.833 against 0.806, on 72 test items" in sentence
 
 
 def test_the_sentence_warns_when_no_model_beats_the_prior():

@@ -179,7 +179,7 @@ def searching(config, folder, **changes):
 def test_a_search_scores_dev_against_the_reference_and_its_winner_on_the_holdout(
     searchable, tmp_path
 ):
-    result = bs.run(searching(searchable, tmp_path, max_cost=2500))
+    result = bs.run(searching(searchable, tmp_path, max_cost=2500, prune=False))
     outcome = result.summary["search"]
     [study] = outcome["studies"]
     winner = [outcome["best"][name] for name in ("k", "strategy", "recipe")]

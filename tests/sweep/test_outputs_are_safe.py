@@ -217,16 +217,9 @@ def test_uneven_folds_weigh_every_item_equally(tiny_model, tmp_path):
     assert "50% of the items are in 1 group" in " ".join(result.recommend("accuracy").notes)
 
 
-def test_mlflow_tells_fits_apart_and_gives_intervals(original):
-    from scipy import stats
-
+def test_mlflow_tells_fits_apart(original):
     runs = sweeps.fit_runs(f"sqlite:///{original}/out/mlflow.db")
     assert len({run.info.run_name for run in runs}) == len(runs) == 4
-    client, parent = parent_run(original / "out")
-    logged, fits = client.get_run(parent).data.metrics, bs.Result(original / "out").fits
-    expected = stats.ttest_1samp(fits[fits.subset == "all"].kl_nats, 0).confidence_interval()
-    bounds = [logged[f"kl_nats {bound}/distribution"] for bound in ("low", "high")]
-    assert bounds == pytest.approx(list(expected))
 
 
 def test_a_deleted_experiment_is_not_waited_for(copy):

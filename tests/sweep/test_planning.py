@@ -155,11 +155,12 @@ def test_a_dry_run_counts_the_time_of_steps_that_compute_little(tiny_model, tmp_
 def test_a_new_hyperparameter_at_its_default_orphans_no_fit():
     @dataclass(frozen=True)
     class Later(Recipe):
-        dropout: float = 0.1
+        momentum: float = 0.1
 
-    released = digest("setup", vars(Recipe()), 0, "targets")
+    first_seven = dict(list(vars(Recipe()).items())[:7])
+    released = digest("setup", first_seven, 0, "targets")
     assert fit_key("setup", Later(), 0, "targets") == released
-    assert fit_key("setup", Later(dropout=0.2), 0, "targets") != released
+    assert fit_key("setup", Later(momentum=0.2), 0, "targets") != released
 
 
 def test_an_inline_session_trains_what_a_plain_loop_does(tiny_model, tmp_path):

@@ -71,11 +71,11 @@ def test_the_outputs_are_all_there_and_agree(first):
     assert not any(b"simulated-0" in content for content in stored)
 
 
-def test_mlflow_has_a_parent_and_one_child_per_fit(first):
+def test_mlflow_has_a_parent_and_one_child_per_point(first):
     _, result = first
     uri = f"sqlite:///{result.output}/mlflow.db"
     client, runs = MlflowClient(uri), sweeps.fit_runs(uri)
-    assert sorted(run.data.tags["budgetsweep.key"] for run in runs) == sorted(set(result.fits.key))
+    assert sorted(run.data.tags["budgetsweep.key"] for run in runs) == sorted(result.fits.key)
     row = result.fits.set_index("key").loc[[runs[0].data.tags["budgetsweep.key"]]].iloc[0]
     assert runs[0].data.metrics["kl_nats"] == pytest.approx(row.kl_nats)
     assert runs[0].data.params["seed"] == str(row.seed)
@@ -110,7 +110,7 @@ def test_a_wider_sweep_trains_only_what_is_new_or_damaged(first, tmp_path, monke
     pd.testing.assert_frame_equal(
         old.drop(columns="fit_seconds"), result.fits.drop(columns="fit_seconds")
     )
-    assert len(sweeps.fit_runs(f"sqlite:///{output}/mlflow.db")) == 21
+    assert len(sweeps.fit_runs(f"sqlite:///{output}/mlflow.db")) == 24
     assert bs.run(wider).summary["fits"] == {"planned": 21, "trained": 0, "reused": 21, "failed": 0}
 
 

@@ -3,19 +3,22 @@
 import json
 import logging
 import os
+import re
 import shutil
 import signal
 import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 import budgetsweep
-from budgetsweep.errors import InputError
+from budgetsweep.errors import InputError, SweepError
 from budgetsweep.execution.ray import private as private_ray
 
 log = logging.getLogger(__name__)
@@ -42,7 +45,9 @@ _MAX_TEMP_PATH_LENGTH = 30
 
 
 @contextmanager
-def connect_to_ray(address: str = "local", **local_options: object) -> Iterator[None]:
+def connect_to_ray(
+    address: str = "local", name: str = "budgetsweep", **local_options: object
+) -> Iterator[None]:
     """Keep this process connected to Ray for the length of a `with` block.
 
     A process that is already connected keeps its connection, also after the block. Otherwise Ray's
@@ -52,6 +57,7 @@ def connect_to_ray(address: str = "local", **local_options: object) -> Iterator[
     Args:
         address: "local" to start a private Ray on this machine, or else "auto" or the HOST:PORT
             of a cluster to join.
+        name: What the dashboard calls this process's job.
         **local_options: Further arguments of `ray.init` for a private Ray, such as `num_cpus`.
 
     Yields:
@@ -59,6 +65,7 @@ def connect_to_ray(address: str = "local", **local_options: object) -> Iterator[
 
     Raises:
         InputError: If the cluster cannot be joined.
+        SweepError: If a private Ray does not start.
 
     Example:
         >>> with connect_to_ray("local", num_cpus=2):  # doctest: +SKIP
@@ -76,9 +83,9 @@ def connect_to_ray(address: str = "local", **local_options: object) -> Iterator[
     with tempfile.TemporaryDirectory(prefix="budgetsweep-", ignore_cleanup_errors=True) as home:
         try:
             if address == "local":
-                _start_local_ray(Path(home), local_options)
+                _start_local_ray(Path(home), name, local_options)
             else:
-                _join_cluster(address)
+                _join_cluster(address, name)
             if threading.current_thread() is threading.main_thread():
                 signal.signal(signal.SIGTERM, sigterm_handler)  # ray.init has replaced it.
             yield
@@ -129,6 +136,18 @@ def folder_with_code() -> Iterator[Path]:
         yield Path(scratch)
 
 
+def as_ray_name(name: str) -> str:
+    """Make a sweep's name fit for the id of a job or the name of a Tune experiment.
+
+    Args:
+        name: Any text.
+
+    Returns:
+        Up to 40 of its ASCII letters and digits, with dashes between words, or "sweep" without any.
+    """
+    return "-".join(re.findall("[A-Za-z0-9]+", name))[:40] or "sweep"
+
+
 def is_inside_job() -> bool:
     """Tell whether this process was started by Ray's Jobs API.
 
@@ -153,7 +172,7 @@ def token_refused_error(address: str) -> InputError:
     )
 
 
-def _start_local_ray(home: Path, options: dict[str, object]) -> None:
+def _start_local_ray(home: Path, name: str, options: dict[str, object]) -> None:
     """Start a Ray that listens on loopback alone, connect to it, and log its dashboard's address.
 
     If the user has no Ray token, one is written to ~/.ray/auth_token.
@@ -161,6 +180,7 @@ def _start_local_ray(home: Path, options: dict[str, object]) -> None:
     Args:
         home: A scratch folder that the head takes for its home, and that gets an empty bootstrap
             config. Workers get the user's real home folder back.
+        name: The job's name.
         options: Further arguments of `ray.init`.
     """
     log.info("Starting Ray on this machine.")
@@ -182,11 +202,14 @@ def _start_local_ray(home: Path, options: dict[str, object]) -> None:
     with _temporary_environment(head_variables):
         ray = _import_ray()
         private_ray.keep_to_loopback()
-        context = ray.init(
-            include_dashboard=True,
-            dashboard_host="127.0.0.1",
-            runtime_env={"env_vars": worker_variables},
-            **(_QUIET_OPTIONS | options),
+        context = _init_patiently(
+            lambda: ray.init(
+                include_dashboard=True,
+                dashboard_host="127.0.0.1",
+                runtime_env={"env_vars": worker_variables},
+                job_config=ray.job_config.JobConfig(metadata={"job_name": name}),
+                **(_QUIET_OPTIONS | options),
+            )
         )
     if context.dashboard_url:
         log.info(
@@ -197,11 +220,47 @@ def _start_local_ray(home: Path, options: dict[str, object]) -> None:
     log.debug("Ray's own logs are in %s/logs", context.address_info["session_dir"])
 
 
-def _join_cluster(address: str) -> None:
+def _init_patiently(start: Callable[[], Any]) -> Any:
+    """Start a private Ray, and try once more if that fails, as it can on a busy machine.
+
+    Ray gives its own processes a fixed time to start, and leaves them running when that is up.
+
+    Args:
+        start: The call of `ray.init`.
+
+    Returns:
+        What it returns.
+
+    Raises:
+        SweepError: If the second try fails too.
+    """
+    ray = sys.modules["ray"]
+    for is_last_try in (False, True):
+        earlier_processes = set(psutil.Process().children(recursive=True))
+        try:
+            return start()
+        except Exception as error:  # Ray raises a bare Exception for a timeout.
+            log.debug("Ray did not start", exc_info=error)
+            ray.shutdown()
+            for process in set(psutil.Process().children(recursive=True)) - earlier_processes:
+                with suppress(psutil.Error):
+                    if str(Path(str(ray.__file__)).parent) in " ".join(process.cmdline()):
+                        process.kill()
+            cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+            if is_last_try:
+                raise SweepError(
+                    f"Ray did not start: {cause}. If this machine is busy, run this again when "
+                    "fewer other programs are. Finished fits are kept."
+                ) from None
+            log.info("Ray did not start (%s), and is started again.", cause)
+
+
+def _join_cluster(address: str, name: str) -> None:
     """Connect this process to a running Ray cluster, and send it this package's code.
 
     Args:
         address: "auto", or the head's HOST:PORT.
+        name: The job's name.
 
     Raises:
         InputError: If nothing listens there, the token is refused, or Ray cannot join.
@@ -213,7 +272,12 @@ def _join_cluster(address: str) -> None:
     # The cluster needs this package's dependencies, but runs the driver's copy of its code.
     with folder_with_code() as folder:
         try:
-            context = ray.init(address, runtime_env=_runtime_environment(folder), **_QUIET_OPTIONS)
+            context = ray.init(
+                address,
+                runtime_env=_runtime_environment(folder),
+                job_config=ray.job_config.JobConfig(metadata={"job_name": name}),
+                **_QUIET_OPTIONS,
+            )
         except ray.exceptions.AuthenticationError:
             raise token_refused_error(address) from None
         except (ConnectionError, RuntimeError, ValueError) as error:

@@ -1,6 +1,7 @@
 """These types pass between the driver, Tune's trials and the workers. They need no Ray."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -8,6 +9,16 @@ import numpy as np
 from budgetsweep.execution.ray.shipping import ModelFiles
 from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.learner import Learner
+
+
+class Stage(StrEnum):
+    """These are the stages up to a run's first fit, in order, as progress names them."""
+
+    TUNE = "starting Ray Tune"
+    TRAIN = "starting Ray Train's workers"
+    TORCH = "loading torch on the workers"
+    FROZEN_LAYERS = "running the frozen layers"
+    FITS = "training"
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +119,16 @@ class Event:
     """
 
     kind: Literal[
-        "started", "done", "failed", "states", "notice", "fatal", "step", "checkpoint", "model"
+        "started",
+        "done",
+        "failed",
+        "states",
+        "stage",
+        "notice",
+        "fatal",
+        "step",
+        "checkpoint",
+        "model",
     ]
     key: str = ""
     value: Any = None

@@ -13,6 +13,7 @@ from budgetsweep.config.schema import Config
 from budgetsweep.errors import SweepError
 from budgetsweep.execution.planned import PlannedFit
 from budgetsweep.execution.ray.actors import Supervisor, start_actor
+from budgetsweep.execution.ray.connection import as_ray_name
 from budgetsweep.execution.ray.mailbox import Mailbox
 from budgetsweep.execution.ray.messages import (
     Event,
@@ -60,7 +61,7 @@ class WorkerPool:
         self._resources = resources
         self._mailbox = start_actor(Mailbox)
         self._supervisor = start_actor(Supervisor)
-        self._run_name = f"sweep-{time.strftime('%H%M%S')}"
+        self._run_name = f"{as_ray_name(config.name)}-{time.strftime('%H%M%S')}"
         self._tune_run = self._supervisor.supervise.remote(
             "trials.run_trials", self._mailbox, resources, self._run_name
         )
@@ -82,7 +83,8 @@ class WorkerPool:
 
         Yields:
             A list of new events, about once a second or more often, which may be empty. "started",
-            "done" and "failed" are about a fit, and "states" gives the frozen layers' progress.
+            "done" and "failed" are about a fit, "states" gives the frozen layers' progress, and
+            "stage" says what the start-up has come to.
 
         Raises:
             SweepError: If Ray, Tune or the workers as a whole fail.

@@ -10,6 +10,7 @@ from typing import Any
 import ray
 from ray import train
 
+from budgetsweep.execution.ray.messages import Event, Stage
 from budgetsweep.execution.ray.private import make_lean_trainer_class
 from budgetsweep.execution.ray.resources import (
     WorkerResources,
@@ -29,6 +30,7 @@ def keep_workers_running(mailbox: Any, resources: WorkerResources, run_name: str
         resources: What each worker gets.
         run_name: How the workers' names begin.
     """
+    mailbox.post_event.remote(Event("stage", value=Stage.TRAIN))
     threads: list[threading.Thread] = []
     numbers = count(1)
     while (wanted_workers := ray.get(mailbox.get_wanted_workers.remote())) is not None:

@@ -13,7 +13,7 @@ import numpy as np
 import ray
 
 from budgetsweep.execution.ray.mailbox import Outcome
-from budgetsweep.execution.ray.messages import Event, ModelPayload, QueuedFit, StateShard
+from budgetsweep.execution.ray.messages import Event, ModelPayload, QueuedFit, Stage, StateShard
 from budgetsweep.learners.engine import import_torch_and_transformers
 from budgetsweep.learners.learner import Learner
 
@@ -35,6 +35,7 @@ def run_fits(config: dict[str, Any]) -> None:
     """
     mailbox = config["mailbox"]
     worker = config["worker"]
+    mailbox.post_event.remote(Event("stage", value=Stage.TORCH))
     prepare_worker_process(mailbox, config["threads"])
     runner = JobRunner(mailbox)
     jobs = ray.get(mailbox.take_jobs.remote(worker))
@@ -127,6 +128,8 @@ class JobRunner:
             bytes, and its last epoch's `accuracy` and `kl_nats` on the test items. For a shard,
             they are the layers' output and an empty dict.
         """
+        if isinstance(job, StateShard):
+            self._mailbox.post_event.remote(Event("stage", value=Stage.FROZEN_LAYERS))
         learner = self._load_learner(job.learner_key)
         layers = learner.frozen_layers
         if layers and isinstance(job, StateShard):

@@ -6,15 +6,21 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import nn
 
+from budgetsweep.errors import InputError
 from budgetsweep.learners.engine.families import find_parts
 from budgetsweep.learners.engine.gpu import choose_device, retry_in_smaller_batches
-from budgetsweep.learners.engine.gradients import Gradients, GraphedGradients, cuda_graphs_work
+from budgetsweep.learners.engine.gradients import (
+    Gradients,
+    GraphedGradients,
+    Loss,
+    cuda_graphs_work,
+)
 from budgetsweep.learners.engine.kernels import keep_freed_memory, use_onednn_for_inference
 from budgetsweep.learners.engine.loop import (
     Optimizer,
@@ -109,6 +115,12 @@ class Engine:
         if layers == 0 and init.from_probe:
             use_onednn_for_inference(model.base_model)
 
+        self._loss: Loss | None = None
+        self._is_adapted = False
+        self._dropout: float | None = None
+        self._loaded_dropout = {
+            module: module.p for module in model.modules() if isinstance(module, nn.Dropout)
+        }
         self._uses_graphs = self.device.type == "cuda" and packed is not None
         if self._uses_graphs and not cuda_graphs_work(self.network, precision, sample_rows):
             log.warning("CUDA graphs do not work here, so training is slower than it could be.")
@@ -149,6 +161,37 @@ class Engine:
         logits, _ = self.retry_within_memory(attempt, micro_batch)
         return logits
 
+    def use_loss(self, loss: Loss) -> None:
+        """Train with another loss than cross-entropy from now on, and so without CUDA graphs.
+
+        Args:
+            loss: The user's loss.
+        """
+        self._loss = loss
+        self._uses_graphs = False
+        self.gradients = self._new_gradients()
+
+    def adapt(self, change: Callable[[Any], Any], fit: Fit) -> None:
+        """Let the user change the model that one fit starts from. The engine is then for that fit.
+
+        Args:
+            change: Takes the model, and returns the one to train. The engine must not be `fast`.
+            fit: The fit, whose first weights are set before the change.
+
+        Raises:
+            InputError: If the result is no torch module, or has nothing to train.
+        """
+        self.reset(fit)
+        model = change(self.network.model)
+        if not isinstance(model, nn.Module) or not any(p.requires_grad for p in model.parameters()):
+            raise InputError(
+                "A learner's adapt must return a torch module with parameters to train."
+            )
+        self.network.model = model.to(self.device)
+        self._is_adapted = True
+        self.gradients = self._new_gradients()
+        self._pristine = [parameter.detach().clone() for parameter in self.gradients.parameters]
+
     def retry_within_memory(self, attempt: Callable[[int], T], micro_batch: int) -> tuple[T, int]:
         """Run a computation, halving its items per forward pass whenever GPU memory runs out.
 
@@ -188,9 +231,11 @@ class Engine:
             fit: Gives the seed for new weights and dropout, the targets, and any initial head.
         """
         self._restore_pristine_weights()
-        draw_fresh_weights(self.network.model, self._fresh_names, fit.seed)
-        if fit.initial_head:
-            self._set_output_layer(fit.initial_head)
+        self._set_dropout(fit.recipe.dropout)
+        if not self._is_adapted:
+            draw_fresh_weights(self.network.model, self._fresh_names, fit.seed)
+            if fit.initial_head:
+                self._set_output_layer(fit.initial_head)
         set_targets(self.gradients, fit)
         torch.manual_seed(fit.seed)
 
@@ -364,6 +409,16 @@ class Engine:
         for parameter, pristine in zip(self.gradients.parameters, self._pristine, strict=True):
             parameter.copy_(pristine)
 
+    def _set_dropout(self, rate: float | None) -> None:
+        """Give all dropout modules one rate, or with None the rates that they were loaded with."""
+        if rate == self._dropout:
+            return
+        self._dropout = rate
+        for module, loaded_rate in self._loaded_dropout.items():
+            module.p = loaded_rate if rate is None else rate
+        if self._uses_graphs:  # A graph has the rate that it was recorded with.
+            self._release_gradient_memory()
+
     def _set_output_layer(self, head: LinearHead) -> None:
         """Overwrite the model's output layer with the weights and bias in `head`.
 
@@ -394,7 +449,9 @@ class Engine:
         """
         if self._uses_graphs:
             return GraphedGradients(self.network, self._precision)
-        return Gradients(self.network, self._precision)
+        gradients = Gradients(self.network, self._precision)
+        gradients.loss = self._loss
+        return gradients
 
 
 @torch.no_grad()

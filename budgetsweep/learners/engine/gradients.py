@@ -1,6 +1,6 @@
 """This module runs one batch's forward and backward pass, plainly or as a CUDA graph."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,11 +9,15 @@ import torch
 from torch import Tensor
 from typing_extensions import override
 
+from budgetsweep.errors import InputError
 from budgetsweep.learners.engine.network import Batch, Network
 from budgetsweep.learners.engine.private import add_all, zero_all
 
 _GRAPH_TOLERANCE = 0.02
 """The relative difference from the plain computation within which a graph counts as right."""
+
+Loss = Callable[[Tensor, Tensor], Tensor]
+"""Maps logits and targets, both items × classes, to a loss for each item."""
 
 
 class Gradients:
@@ -27,12 +31,14 @@ class Gradients:
         parameters: The parameters that are trained.
         targets: All items × classes, with a no and a yes column for each tag. They start as zeros,
             and each fit fills in its training rows.
+        loss: The user's loss, which gets each tag of an item as a row, or None for cross-entropy.
     """
 
     def __init__(self, network: Network, precision: str) -> None:
         self.network = network
         self.precision = precision
         self.parameters = network.parameters()
+        self.loss: Loss | None = None
         columns = len(network.head.classes)
         if network.head.multi_label:
             columns *= 2
@@ -80,6 +86,13 @@ class Gradients:
         # Never the model's own loss: given float labels, it becomes binary cross-entropy.
         targets = self.targets.index_select(0, batch.parts[0])
         by_question = logits.view(-1, 2) if self.network.head.multi_label else logits
+        if self.loss:
+            losses = self.loss(by_question, targets.view_as(by_question))
+            if getattr(losses, "shape", None) != (len(by_question),):
+                raise InputError(
+                    "A learner's loss must be a tensor with a loss per item, and no mean."
+                )
+            return logits.detach(), losses.sum() * weight
         log_probs = by_question.log_softmax(dim=1).view_as(targets)
         return logits.detach(), (targets * log_probs).sum() * -weight
 

@@ -1,7 +1,7 @@
 """This module holds the training loop's parts: batches, targets, the schedule and the step."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -12,6 +12,12 @@ from budgetsweep.learners.engine.private import step_with_gradients_divided
 from budgetsweep.learners.fits import Fit, Recipe
 
 MAX_GRADIENT_NORM = 1.0
+_SCHEDULES: dict[str, Callable[[float], float]] = {
+    "linear": lambda left: left,
+    "cosine": lambda left: (1 - math.cos(math.pi * left)) / 2,
+    "constant": lambda left: 1.0,
+}
+"""Each maps the share of the steps after the warm-up that are left to a share of the peak rate."""
 
 
 def epoch_orders(fit: Fit) -> Iterator[np.ndarray]:
@@ -83,7 +89,7 @@ def backpropagate(
 
 
 class Optimizer:
-    """The optimizer is fused AdamW with clipping, a linear warm-up and a linear decay to zero.
+    """The optimizer is fused AdamW with clipping, a linear warm-up and the recipe's schedule.
 
     It is set up as the `Trainer` of `transformers` does it, so biases and norms do not decay.
 
@@ -100,6 +106,7 @@ class Optimizer:
     def __init__(self, parameters: Sequence[nn.Parameter], recipe: Recipe, epoch_size: int) -> None:
         self._parameters = parameters
         self._peak_rate = recipe.learning_rate
+        self._schedule = _SCHEDULES[recipe.schedule]
         self._total_steps = recipe.epochs * math.ceil(epoch_size / recipe.batch_size)
         self._warmup_steps = math.ceil(recipe.warmup_ratio * self._total_steps)
         self.steps = 0
@@ -115,12 +122,13 @@ class Optimizer:
         """Update the parameters in place from their gradients, and count the step.
 
         The gradients are clipped to a joint norm of 1, and are not cleared. The learning rate rises
-        linearly from zero over the warm-up, and then falls linearly to zero.
+        linearly from zero over the warm-up, and then follows the schedule.
         """
         if self.steps < self._warmup_steps:
             rate_share = self.steps / self._warmup_steps
         else:
-            rate_share = (self._total_steps - self.steps) / (self._total_steps - self._warmup_steps)
+            steps_left = self._total_steps - self.steps
+            rate_share = self._schedule(steps_left / (self._total_steps - self._warmup_steps))
         for group in self.adam.param_groups:
             group["lr"] = self._peak_rate * rate_share
         norm = _total_norm([p.grad for p in self._parameters if p.grad is not None])

@@ -11,7 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from budgetsweep.errors import InputError, SweepError
-from budgetsweep.execution.ray.connection import WORKER_ENVIRONMENT, token_refused_error
+from budgetsweep.execution.ray.connection import (
+    WORKER_ENVIRONMENT,
+    as_ray_name,
+    token_refused_error,
+)
 
 MAX_UPLOAD_BYTES = 100 * 2**20
 ACTIVE_STATES = ("PENDING", "RUNNING")
@@ -98,7 +102,7 @@ def submit_job(client: Any, arguments: str, folder: Path, label: str) -> str:
         arguments: The entry point's arguments: "run ID" or "fetch ID", where ID names the output's
             folder on the cluster's head.
         folder: The job's working directory.
-        label: The text that the job's metadata shows under "sweep".
+        label: The job's name, with which its id starts.
 
     Returns:
         The job's id. It does not wait for the job.
@@ -111,9 +115,9 @@ def submit_job(client: Any, arguments: str, folder: Path, label: str) -> str:
     try:
         return client.submit_job(
             entrypoint=f"{_ENTRY_COMMAND} {arguments} {python_version}",
-            submission_id=f"budgetsweep-{uuid.uuid4().hex[:10]}",
+            submission_id=f"{as_ray_name(label)}-{uuid.uuid4().hex[:10]}",
             runtime_env={"working_dir": str(folder), "env_vars": WORKER_ENVIRONMENT | forwarded},
-            metadata={"sweep": label},
+            metadata={"sweep": label, "job_name": label},
         )
     except (OSError, RuntimeError, ValueError) as error:
         raise SweepError(f"The job could not be submitted: {str(error)[-500:]}") from None

@@ -17,7 +17,15 @@ MAX_RESPONSE_BYTES = 2**25
 _MARKER = "budgetsweep-files:"
 """In a job's log, the encoded files follow this."""
 _LISTING_FILE = "index.json"
-_STATE_FILES = ("manifest.json", "plan.npz", "folds.json", "run.json", "run.log", "optuna.db")
+_STATE_FILES = (
+    "manifest.json",
+    "plan.npz",
+    "folds.json",
+    "run.json",
+    "run.log",
+    "optuna.db",
+    "custom_scores.npz",
+)
 """These change while a sweep runs, so every download brings them whole."""
 
 FilePiece = tuple[str, int, int]
