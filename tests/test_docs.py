@@ -88,7 +88,7 @@ def test_python_examples_run(page, readers_folder, capsys):
             simulate_the_crowd(Path("round2"))
         exec(code, names)
     assert names.keys() & {"data", "result"}
-    if page.name == "python.md":
+    if page.name == "extending.md":
         assert "demo (synthetic): 600 items" in capsys.readouterr().out
 
 

@@ -1,7 +1,8 @@
 """This module builds the tables that a paper needs, as in Kadasi and Singh (2023)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -10,7 +11,6 @@ from budgetsweep.scoring.explanations import lowest_pvi
 from budgetsweep.scoring.fit_scores import MEASURES, ORDINAL_MEASURES
 from budgetsweep.scoring.seeds import mean_over_seeds
 from budgetsweep.scoring.study import ARM_COLUMNS, Study
-from budgetsweep.store.records import Manifest
 
 _SERIES = ["dataset", "model", "recipe", "strategy"]
 _SPREAD = "Mean ± standard deviation over seeds."
@@ -71,12 +71,12 @@ class PaperTable:
         )
 
 
-def build_paper_tables(studies: Sequence[Study], manifest: Manifest) -> Iterator[PaperTable]:
+def build_paper_tables(studies: Sequence[Study], config: Mapping[str, Any]) -> Iterator[PaperTable]:
     """Build each of the paper's tables that a sweep can give, and one of scores for each measure.
 
     Args:
         studies: The scored fits of each dataset and model.
-        manifest: The output's manifest, which has the settings of any base stage.
+        config: The config as the output stores it, which has the settings of any base stage.
 
     Yields:
         The tables. There are none if no fit is usable.
@@ -85,7 +85,7 @@ def build_paper_tables(studies: Sequence[Study], manifest: Manifest) -> Iterator
     if not studies:
         return
     yield _datasets_table(studies)
-    yield _hyperparameters_table(studies, manifest)
+    yield _hyperparameters_table(studies, config)
     yield _lowest_pvi_table(studies)
     measures = [*MEASURES, *ORDINAL_MEASURES, *studies[0].custom_metrics]
     arms = pd.concat([_summarise_arms(study, measures) for study in studies], ignore_index=True)
@@ -184,9 +184,8 @@ def _datasets_table(studies: Sequence[Study]) -> PaperTable:
     return PaperTable("datasets", "The datasets.", values, cells)
 
 
-def _hyperparameters_table(studies: Sequence[Study], manifest: Manifest) -> PaperTable:
+def _hyperparameters_table(studies: Sequence[Study], config: Mapping[str, Any]) -> PaperTable:
     """Tabulate the recipes of the base stages and the fits, which are the paper's Tables 3 to 5."""
-    config = manifest.get("config", {})
     max_length = config.get("training", {}).get("max_length")
     records = []
     for study in studies:

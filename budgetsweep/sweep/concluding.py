@@ -328,7 +328,7 @@ def _write_paper_tables(store: Store, studies: list[Study]) -> list[str]:
     Returns:
         The names of their files in tables/.
     """
-    tables = list(build_paper_tables(studies, store.manifest))
+    tables = list(build_paper_tables(studies, store.manifest.get("config", {})))
     names = [f"{table.name}.{extension}" for table in tables for extension in ("csv", "tex")]
     for name in set((store.read_json("summary.json") or {}).get("tables", ())) - set(names):
         store.delete(f"tables/{name}")
