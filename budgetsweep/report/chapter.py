@@ -241,7 +241,9 @@ def _score_blocks(
         tables.recommendations_table(conclusions.recommendations),
         tables.scores_table(study, currency),
     ]
-    if study.uniform_rows.empty:
+    rows = study.uniform_rows
+    # A search over ranges gives each recipe one k, and single marks are no curve.
+    if rows.empty or (study.search and rows.groupby(["strategy", "series"]).k.nunique().max() == 1):
         return summary_tables
     return [
         curves.draw_accuracy(study),

@@ -31,8 +31,9 @@ if sys.argv[1] == "connect":
     with connection.connect_to_ray("local", "my sweep", num_cpus=1):
         worker = sys.modules["ray"]._private.worker.global_worker
         names = worker.core_worker.get_job_config().metadata
-        assert names["job_name"] == "my sweep" assert len(tries) == 2 and tries[0] assert all(not
-        one.is_running() or one.status() == "zombie" for one in tries[0])
+        assert names["job_name"] == "my sweep"
+        assert len(tries) == 2 and tries[0]
+        assert all(not one.is_running() or one.status() == "zombie" for one in tries[0])
 else:
     main(["run", sys.argv[1]])
 """
