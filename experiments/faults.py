@@ -12,12 +12,12 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+import budgetsweep as bs
 from budgetsweep.config.reading import read_config
 from budgetsweep.store.store import Store
 from tests import sweeps, tiny
@@ -124,8 +124,8 @@ def survive(folder: Path, faults: list[str], seed: int) -> dict[str, list[float]
     undisturbed = sweeps.train_here(read_config(path, [f"output={folder / 'undisturbed'}"]))
     sweeps.assert_same_fits(Store(str(fits.parent)), undisturbed)
     runs = sweeps.fit_runs(f"sqlite:///{fits.parent}/mlflow.db")
-    per_key = Counter(run.data.tags["budgetsweep.key"] for run in runs)
-    assert (len(per_key), set(per_key.values())) == (sweeps.status(path)["planned"], {1})
+    tracked = sorted(run.data.tags["budgetsweep.key"] for run in runs)
+    assert tracked == sorted(bs.Result(fits.parent).fits.key), "MLflow must have each point once"
     assert {run.info.status for run in runs} == {"FINISHED"}
     return seconds
 

@@ -1,6 +1,7 @@
 import os
 import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import settings
@@ -63,9 +64,17 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared_ray(private_cache):
     """One loopback-only Ray for all tests in this process."""
+    import ray
+
     from budgetsweep.execution.ray.connection import connect_to_ray
 
-    with connect_to_ray("local", num_cpus=2):
+    with (
+        TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True) as folder,
+        connect_to_ray("local", num_cpus=2, _temp_dir=folder),
+    ):
+        # `ray start` writes this file. Without it, a job joins any Ray on the machine, which may be
+        # that of a test in another process.
+        Path(folder, "ray_current_cluster").write_text(ray.get_runtime_context().gcs_address)
         yield
 
 

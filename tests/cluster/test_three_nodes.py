@@ -126,7 +126,7 @@ def test_a_job_on_s3_and_postgres_survives_a_node_and_equals_a_local_run(real_da
     local = sweeps.config(model, tmp_path / "local", **SWEEP)
     sweeps.train_here(local)
     expected = bs.run(local, publish=False).fits
-    assert keys.split() == sorted(set(expected.key))
+    assert keys.split() == sorted(expected.key)
     frames = [pd.read_csv(io.StringIO(text)) for text in (results, expected.to_csv(index=False))]
     pd.testing.assert_frame_equal(
         *(frame.drop(columns="fit_seconds") for frame in frames), check_exact=True

@@ -151,7 +151,8 @@ def test_a_job_can_be_stopped_and_resumed_and_brings_its_results_back_to_a_folde
     result = bs.run(config)
     assert result.summary["fits"] == {"planned": 6, "trained": 3, "reused": 3, "failed": 0}
     sweeps.assert_matches_a_plain_loop(config, tmp_path / "plain")
-    assert len(sweeps.fit_runs(f"sqlite:///{result.output}/mlflow.db")) == 6
+    # With one label, the two strategies share a fit, and each has a run.
+    assert len(sweeps.fit_runs(f"sqlite:///{result.output}/mlflow.db")) == 8
 
 
 @pytest.mark.parametrize(
