@@ -52,6 +52,7 @@ _MODULE_OF_NAME = {
     "run": "sweep.driver",
     "Result": "sweep.result",
     "InputError": "errors",
+    "UnclearReading": "readers.questions",
     "SweepError": "errors",
 }
 __all__ = sorted([*_MODULE_OF_NAME, "artifacts"])

@@ -35,7 +35,8 @@ def load(source: Any, **options: Any) -> Annotations:
         The items and their labels. Several files are read as one dataset.
 
     Raises:
-        InputError: If the data cannot be read or could be read in several ways, if an option is
+        UnclearReading: If the data could be read in several ways. It lists them.
+        InputError: If the data cannot be read, if an option is
             invalid, or if the option `ledger` is set, which only `migrate` takes.
 
     Example:

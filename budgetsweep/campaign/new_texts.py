@@ -15,6 +15,7 @@ from budgetsweep.errors import InputError
 from budgetsweep.models.inputs import read_inputs
 from budgetsweep.models.predicting import UNSURE_COLUMN, text_column_names
 from budgetsweep.orders.machine_evidence import MIN_ITEMS_WITH_BOTH_LABELS, count_items_with_both
+from budgetsweep.readers.layouts.dialogues import keeps_lists_of_turns
 from budgetsweep.readers.table import Table, concatenate_tables
 from budgetsweep.readers.unlabelled import read_unlabelled_tables
 from budgetsweep.spreadsheet import unescape_formula
@@ -60,7 +61,12 @@ class NewTexts:
             self.texts = [self._table[columns[name]].tolist() for name in task.texts]
             self.sent_rows = np.flatnonzero(self._table[UNSURE_COLUMN].fillna(False))
         else:
-            facts = {"task": task.task, "classes": task.outcomes, "fields": fields}
+            facts = {
+                "task": task.task,
+                "classes": task.outcomes,
+                "fields": fields,
+                "turns_as_lines": not keeps_lists_of_turns(task),
+            }
             with read_inputs(source, facts, reading) as inputs:
                 [(ids, texts)] = inputs.chunks(len(inputs))
             by_field = dict(zip(fields, map(list, texts.values()), strict=True))

@@ -20,18 +20,16 @@ from budgetsweep.data.exclusion import flagged_annotators
 from budgetsweep.data.spelling import hashed_name
 from budgetsweep.errors import BudgetsweepError, InputError
 from budgetsweep.models.label_checks import LabelCheck
+from budgetsweep.readers.delivered_files import read_delivered_files
 from budgetsweep.readers.deliveries import (
     Delivery,
     delivery_from_annotations,
-    delivery_options,
     read_delivery,
 )
-from budgetsweep.readers.reading import build_data_source, read_tables
+from budgetsweep.readers.reading import build_data_source
 from budgetsweep.readers.remapping import remap_delivery
 from budgetsweep.readers.source import DataSource
 from budgetsweep.scoring.wording import PrintableAnswer, format_count
-
-_OPTIONS_OF_ONE_FILE = ("path", "sheet", "header_row", "delimiter", "encoding", "skip")
 
 
 @dataclass(frozen=True)
@@ -294,10 +292,9 @@ def _read_source(
         delivery = accounts.name_users(log, delivery, source.reading.layout == accounts.LAYOUT)
         deliveries = [remap_delivery(delivery, items.outcomes, label_map, items, finder)]
     else:
-        usual = delivery_options(build_data_source("file", log.reading))
-        options = usual.model_dump(exclude_defaults=True, exclude=set(_OPTIONS_OF_ONE_FILE))
-        tables, spec = read_tables(source, options | reading | {"label_map": label_map})
-        deliveries = [read_delivery(table, spec, items, finder) for table in tables]
+        tables, deliveries = read_delivered_files(
+            source, log.reading, reading | {"label_map": label_map}, items, finder
+        )
         deliveries = [replace(d, is_complete=bool(given.total)) for d in deliveries]
         deliveries = list(map(partial(accounts.name_users_of_file, log), deliveries, tables))
     return [

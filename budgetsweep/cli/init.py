@@ -88,6 +88,8 @@ def init(
     )
     for reason, count in annotations.reading.dropped.items():
         print_line(f"Left out: {count:,} {reason}.")
+    if annotations.reading.unused:
+        print_line(f"Columns that were not used: {', '.join(annotations.reading.unused)}.")
     for note in annotations.reading.notes:
         print_line(f"Note: {note}")
     print_line(f"Wrote {output}. Next: budgetsweep run {shlex.quote(str(output))}")

@@ -51,7 +51,7 @@ def _dataset_facts(data: Annotations) -> dict[str, Any]:
     import numpy as np
 
     from budgetsweep.budgets.simulation import has_tied_majority
-    from budgetsweep.scoring.agreement import krippendorff_alpha
+    from budgetsweep.data.agreement import krippendorff_alpha
     from budgetsweep.scoring.annotators import flagged_annotators_note
     from budgetsweep.scoring.machine import compare_machine
 
@@ -73,6 +73,7 @@ def _dataset_facts(data: Annotations) -> dict[str, Any]:
         "synthetic": data.synthetic,
         "layout": data.reading.layout,
         "columns": data.reading.columns,
+        "unused_columns": list(data.reading.unused),
         "task": data.task if data.texts else None,
         "multi_label": bool(data.tags),
         "items": len(data),
@@ -108,7 +109,7 @@ def _agreement_facts(data: Annotations) -> dict[str, Any]:
         classes as unordered, and `alpha_undefined`. That is None, or else the reason why the other
         three are None, which for a multi-label task is that α is per tag.
     """
-    from budgetsweep.scoring import agreement
+    from budgetsweep.data import agreement
 
     why_undefined = "it is per tag" if data.tags else agreement.why_alpha_is_undefined(data.counts)
     return {
@@ -151,7 +152,9 @@ def _print_dataset(data: Annotations, facts: dict[str, Any]) -> None:
     for role, columns in facts["columns"].items():
         _print_field(role, columns)
     left_out = [f"{count:,} {reason}" for reason, count in facts["dropped"].items()]
-    _print_field("left out", "; ".join(left_out) or "nothing")
+    if facts["unused_columns"]:
+        _print_field("not used", ", ".join(facts["unused_columns"]))
+    _print_field("left out", "; ".join(left_out) or "no row or label")
     print_line()
     _print_sizes(data, facts)
     if data.tags:

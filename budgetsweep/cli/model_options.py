@@ -7,12 +7,16 @@ The models are imported only when a command is run or shows its own help.
 import csv
 import functools
 import pkgutil
+import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, get_args, get_origin
 
 import click
 
 from budgetsweep.cli.options import Decorator
+from budgetsweep.console import escape_control_characters
+from budgetsweep.errors import InputError
+from budgetsweep.redaction import redact
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
@@ -45,6 +49,32 @@ class Command(click.Command):
             expanded += parameter.options() if isinstance(parameter, _ModelFields) else [parameter]
         self.params = expanded
         return super().get_params(ctx)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Run the command. In a terminal, let the user pick among the ways to read an unclear file.
+
+        Args:
+            ctx: The context of the call. Its reading options are replaced by the picked ones.
+
+        Returns:
+            What the command returns.
+        """
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            readings = getattr(error, "readings", ())
+            can_ask = sys.stdin.isatty() and sys.stderr.isatty()
+            if not (readings and can_ask and f"{_READING_PREFIX}layout" in ctx.params):
+                raise
+            click.echo(escape_control_characters(redact(str(error))), err=True)
+        choices = click.IntRange(0, len(readings))
+        number = click.prompt("\nWhich is right? (0 for none)", type=choices, err=True)
+        if not number:
+            ctx.exit(InputError.exit_status)
+        picked = readings[number - 1]
+        ctx.params |= {_READING_PREFIX + key: value for key, value in picked.changes.items()}
+        click.echo(f"Reading it with {escape_control_characters(picked.flags)}\n", err=True)
+        return super().invoke(ctx)
 
 
 def order_options(*fields: str) -> Decorator:

@@ -35,21 +35,23 @@ class Reading:
         columns: The columns that were read, by what they were used as, such as text or label.
         dropped: For each reason, the number of rows, labels or items that were left out.
         notes: Sentences for the user about what was assumed.
+        unused: The columns that are not empty, and were not read.
     """
 
     layout: str = "counts"
     columns: dict[str, str] = field(default_factory=dict)
     dropped: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Annotations:
     """A dataset: items with their texts, and a table of the labels that they were given.
 
-    One text field makes a single-text task, and two make a pair task. With `choices` the task is
-    multiple choice, and class i means that the i-th choice is the right one. With `tags` it is
-    multi-label. `budgetsweep.load` is the usual way to get one.
+    One text field makes a single-text task, and two make a pair task, as do a prompt and two
+    replies. With `choices` the task is multiple choice, and class i means that the i-th choice is
+    the right one. With `tags` it is multi-label. `budgetsweep.load` is the usual way to get one.
 
     Attributes:
         name: What messages and results call the dataset.
@@ -198,7 +200,12 @@ class Annotations:
             return self.ordinal
         numbers = [float(name) for name in self.classes if re.fullmatch(r"-?\d+(\.\d+)?", name)]
         in_order = sorted(numbers) in (numbers, numbers[::-1])
-        return len(numbers) == len(self.classes) > 2 and in_order and not self.choices
+        return (
+            len(numbers) == len(self.classes) > 2
+            and in_order
+            and not self.choices
+            and len(self.fields) < 3
+        )
 
     def refuse_tags(self, feature: str) -> None:
         """Stop a feature that needs one class per item from running on multi-label data.

@@ -128,4 +128,7 @@ def _merged_reading(parts: Mapping[str, Annotations]) -> Reading:
     notes = [f"The files were read apart, and their items matched by id: {each}."]
     notes += [note for reading in readings for note in reading.notes]
     dropped = sum((Counter(reading.dropped) for reading in readings), Counter())
-    return replace(readings[0], dropped=dict(dropped), notes=tuple(dict.fromkeys(notes)))
+    unused = dict.fromkeys(name for reading in readings for name in reading.unused)
+    return replace(
+        readings[0], dropped=dict(dropped), notes=tuple(dict.fromkeys(notes)), unused=tuple(unused)
+    )

@@ -34,11 +34,11 @@ def require_texts(data: Annotations) -> None:
         data: Any dataset.
 
     Raises:
-        InputError: Unless it has one or two text fields, not counting choices.
+        InputError: Unless it has one to three text fields, or one or two beside choices.
     """
-    if not 1 <= len(data.fields) <= 2:
+    if not 1 <= len(data.fields) <= (2 if data.choices else 3):
         raise InputError(
-            f"{data.name}: a model reads one or two text fields, but there are "
+            f"{data.name}: a model reads one to three text fields, but there are "
             f"{len(data.fields)}. Name them with data.text."
         )
 
@@ -47,20 +47,24 @@ def model_inputs(data: Annotations) -> tuple[list[str], list[str] | None]:
     """Arrange the texts as a tokenizer takes them.
 
     In a multiple-choice task with one field, the choice is the second segment. With two fields, it
-    is appended to the first, which is how αNLI is scored.
+    is appended to the first, which is how αNLI is scored. Of three fields, such as a prompt and two
+    replies, the first two make the first segment, with a line break between them.
 
     Args:
-        data: A dataset with one or two text fields.
+        data: A dataset with texts.
 
     Returns:
         The first segments and the second ones, or None for single texts. There is an entry for
         each item, or with choices for each item and choice.
 
     Raises:
-        InputError: If the data does not have one or two text fields.
+        InputError: If the data has no text field, or too many.
     """
     require_texts(data)
     columns = [data.texts[name] for name in data.fields]
+    if len(columns) == 3:
+        joined = ["\n".join(texts).strip() for texts in zip(*columns[:2], strict=True)]
+        return joined, list(columns[2])
     if not data.choices:
         return list(columns[0]), list(columns[1]) if len(columns) == 2 else None
     options = [(row, data.texts[name][row]) for row in range(len(data)) for name in data.choices]
@@ -115,7 +119,7 @@ def partial_input_fields(data: Annotations, field: str | None = None) -> tuple[s
 
     Args:
         data: A pair or multiple-choice dataset.
-        field: The field to show. The default is the choices, or a pair's second field.
+        field: The field to show. The default is the choices, or all fields but the first.
 
     Returns:
         The names of the visible fields.
@@ -132,7 +136,7 @@ def partial_input_fields(data: Annotations, field: str | None = None) -> tuple[s
         )
     if field:
         return (field,)
-    return data.choices or data.fields[1:2]
+    return data.choices or data.fields[1:]
 
 
 def blank_other_fields(data: Annotations, *visible: str) -> Annotations:

@@ -48,8 +48,8 @@ class Truncation:
 
         Returns:
             The limit that applies, the share of items over it, and the characters of a long text's
-            start and end that fit together. Those are None if under 5% are cut, or the task is
-            multiple choice.
+            start and end that fit together. Those are None if under 5% are cut, or a segment joins
+            several texts, as in multiple choice.
         """
         limit = checkpoint.token_limit(max_length)
         rows = range(0, len(data), len(data) // _SAMPLE_ITEMS + 1)
@@ -61,7 +61,7 @@ class Truncation:
         # A sequence also has a token at its start, and one after each field.
         is_cut = tokens.sum(axis=0) + len(columns) + 1 > limit
         cut_share = float(is_cut.mean())
-        if cut_share < _MIN_CUT_SHARE or data.choices:
+        if cut_share < _MIN_CUT_SHARE or data.choices or len(columns) > 2:
             return cls(limit, cut_share, None)
         return cls(limit, cut_share, _ends_within(limit, characters[:, is_cut], tokens[:, is_cut]))
 

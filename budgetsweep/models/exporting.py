@@ -27,6 +27,7 @@ from budgetsweep.models.serving import add_onnx_file, measure_serving
 from budgetsweep.models.setups import TrainingSetup
 from budgetsweep.models.trained_on import write_trained_on
 from budgetsweep.orders.goal import Goal
+from budgetsweep.readers.layouts.dialogues import keeps_lists_of_turns
 from budgetsweep.report.model_card import ModelFacts, render_model_card, summarize_model
 from budgetsweep.scoring.calibration import fit_temperature, log_softmax
 from budgetsweep.scoring.fit_scores import EpochChoice, choose_epoch
@@ -437,6 +438,7 @@ def _model_facts(
         is_on_hub=learner.checkpoint.is_on_hub,
         task=data.task,
         fields=(*data.fields, *data.choices),
+        turns_as_lines=not keeps_lists_of_turns(data),
         classes=data.outcomes,
         multi_label=bool(data.tags),
         ends=learner.init.ends,

@@ -12,6 +12,7 @@ import xxhash
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.errors import InputError
+from budgetsweep.readers.layouts.dialogues import write_out_turns
 from budgetsweep.readers.layouts.roles import Roles, resolve_id_column
 from budgetsweep.readers.pools import find_text_columns
 from budgetsweep.readers.source import DataSource
@@ -180,6 +181,7 @@ def _read_text_tables(
     renamings = _text_column_renamings(tables, spec, usual)
     start = concatenate_tables(list(map(_renamed, tables, renamings)), source_name).copy()
     roles = find_text_columns(start, spec, usual, is_strict=True)
+    roles.compare_choices_as_texts(len(facts["classes"]))
     _check_field_counts(source_name, roles.text, roles.choices, facts)
     fields = roles.text + roles.choices
     if not roles.id and len(start.columns) > len(fields):
@@ -194,6 +196,8 @@ def _read_text_tables(
             dropped += block.dropped
             block = _renamed(block, renaming)
             texts = [_cells(block, name) for name in fields]
+            if facts.get("turns_as_lines"):
+                texts = [list(map(write_out_turns, column)) for column in texts]
             if roles.id:
                 inputs.add(zip(_ids(block, roles, spec), *texts, strict=True), skip_repeats=True)
                 continue

@@ -17,7 +17,11 @@ from budgetsweep.readers.layouts import tools
 from budgetsweep.readers.layouts.cells import label_key
 from budgetsweep.readers.layouts.classes import match_known_classes
 from budgetsweep.readers.layouts.counts import class_of_column
-from budgetsweep.readers.layouts.interpretation import ParsedLabels, parse_labels
+from budgetsweep.readers.layouts.interpretation import (
+    ParsedLabels,
+    adding_possible_readings,
+    parse_labels,
+)
 from budgetsweep.readers.layouts.items import normalise_ids
 from budgetsweep.readers.layouts.roles import is_bookkeeping
 from budgetsweep.readers.layouts.tags import expand_tag_sets
@@ -149,7 +153,8 @@ def read_delivery(
     is_review = _REVIEW_COLUMN in table.columns
     spec = _options_for_table(table, spec, items)
     _refuse_unlabelled_file(table, spec)
-    parsed = parse_labels(table, spec, is_delivery=True)
+    with adding_possible_readings(table, spec):
+        parsed = parse_labels(table, spec, is_delivery=True)
     table = parsed.table
     raw_labels = parsed.raw_labels
 

@@ -8,8 +8,10 @@ from budgetsweep.data.demo import demo
 from budgetsweep.data.demo_tickets import demo_tickets
 from budgetsweep.data.exclusion import without_annotators
 from budgetsweep.errors import InputError
+from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.ledgers import find_stray_ledgers, refuse_ledger
 from budgetsweep.readers.matching import find_token_column, has_item_tokens
+from budgetsweep.readers.questions import build_question
 from budgetsweep.readers.reading import (
     apply_options,
     build_data_source,
@@ -62,6 +64,7 @@ def read_all_labels(source: Any, spec: DataSource) -> Annotations:
         file's folder that is named after another file, but lists some of these items.
 
     Raises:
+        UnclearReading: If the data could be read in several ways, or the result looks wrong.
         InputError: If the data cannot be read, if it has a ledger (the file in which earlier
             releases listed the items sent out), or if filled-in lists of `budgetsweep next` are
             mixed with other rows.
@@ -74,10 +77,7 @@ def read_all_labels(source: Any, spec: DataSource) -> Annotations:
     if isinstance(spec.path, str) and spec.path in _SYNTHETIC_DATASETS:
         return apply_options(_SYNTHETIC_DATASETS[spec.path](), spec)
 
-    tables, _ = read_tables(source if in_memory_kind(source) else spec, {})
-    _refuse_deliveries_beside_a_pilot(tables)
-    _unescape_cells_seen_plain(tables)
-    data = read_as_one_dataset(tables, spec)
+    data = _read_or_ask(source, spec)
     if not is_in_files:
         return data
     for stray in find_stray_ledgers(data, _folder_of_first_file(spec)):
@@ -87,6 +87,27 @@ def read_all_labels(source: Any, spec: DataSource) -> Annotations:
             "it, chosen items pass for a random sample."
         )
     return data
+
+
+def _read_or_ask(source: Any, spec: DataSource) -> Annotations:
+    """Read files or a frame as one dataset, or raise the question that a doubt leads to."""
+    parsed: dict[tuple[object, ...], list[Table]] = {}
+
+    def read(options: DataSource) -> Annotations:
+        """Read the source with some options. Its files are parsed again only for a new format."""
+        key = (options.sheet, options.header_row)
+        if key not in parsed:
+            tables, _ = read_tables(source if in_memory_kind(source) else options, {})
+            _refuse_deliveries_beside_a_pilot(tables)
+            _unescape_cells_seen_plain(tables)
+            parsed[key] = tables
+        return read_as_one_dataset(parsed[key], options)
+
+    try:
+        return read(spec)
+    except Doubt as doubt:
+        rows = sum(len(table) for tables in parsed.values() for table in tables)
+        raise build_question(doubt, spec, read, rows) from None
 
 
 def is_read_from_files(source: Any, spec: DataSource) -> bool:

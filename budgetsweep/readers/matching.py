@@ -18,6 +18,7 @@ from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.hashing import digest
 from budgetsweep.readers import names
+from budgetsweep.readers.layouts.dialogues import write_out_turns
 from budgetsweep.readers.table import Column, Table
 from budgetsweep.spreadsheet import unescape_formula
 
@@ -360,9 +361,9 @@ def _simplify_text(text: str) -> str:
     """Reduce a text to its letters and digits in lower case, after decoding HTML's escapes.
 
     Texts then compare equal whatever an editor did to their case, spacing and punctuation. A text
-    of which nothing would be left is returned as it is.
+    of which nothing would be left is returned as it is. A list of turns is written out first.
     """
-    return re.sub(r"[\W_]+", "", fold(html.unescape(text))) or text
+    return re.sub(r"[\W_]+", "", fold(html.unescape(write_out_turns(text)))) or text
 
 
 def _spreadsheet_roundings(item_id: str) -> set[Decimal]:

@@ -46,6 +46,8 @@ TEXT = _split_words(
     "input"
 )
 """The text that a model reads."""
+SURE_TEXT = TEXT[:7]
+"""The names that can mean nothing but an item's whole text."""
 PAIRS = tuple(
     tuple(pair.split("+"))
     for pair in _split_words(
@@ -57,7 +59,9 @@ PAIRS = tuple(
     )
 )
 """The two texts of a task on pairs."""
-CHOICE = re.compile(r"(hyp|hypothesis|choice|option|ending|sol|answer|response)([0-9]|[a-h])")
+CHOICE = re.compile(
+    r"(hyp|hypothesis|choice|option|ending|sol|answer|response|reply|output|completion)([0-9]|[a-h])"
+)
 """One option of a multiple-choice task."""
 LABEL = _split_words(
     "label labels annotation annotations class answer answers response responses rating ratings "
@@ -66,6 +70,8 @@ LABEL = _split_words(
     "annotatorlabel alllabels rawlabels workerlabels"
 )
 """A label, or a list of labels."""
+SURE_LABEL = LABEL[:5]
+"""The names that say that a column is the label, and not just the answer to some question."""
 AGGREGATE = re.compile(
     r"(gold|hard|true|majority|final|consensus|aggregated?|adjudicated|groundtruth)"
     r"(label|vote|class|answer|rating)?|label(gold|majority|final)"

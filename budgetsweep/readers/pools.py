@@ -11,9 +11,17 @@ from budgetsweep.data.annotations import MULTI_LABEL_CLASSES, Annotations, Readi
 from budgetsweep.data.labels import LabelTable
 from budgetsweep.data.texts import require_texts
 from budgetsweep.errors import InputError, option_name
+from budgetsweep.readers.layouts.dialogues import keeps_lists_of_turns
 from budgetsweep.readers.layouts.items import find_items, normalise_ids, parse_split_name
 from budgetsweep.readers.layouts.machine import read_machine_labels
-from budgetsweep.readers.layouts.roles import Roles, guess_id, guess_texts, resolve_id_column
+from budgetsweep.readers.layouts.roles import (
+    Roles,
+    guess_id,
+    guess_texts,
+    resolve_id_column,
+    write_out_dialogues,
+)
+from budgetsweep.readers.layouts.tools.label_studio import unpack_predictions
 from budgetsweep.readers.names import leaf_name, name_key
 from budgetsweep.readers.reading import log_reading
 from budgetsweep.readers.source import DataSource
@@ -105,6 +113,8 @@ def read_bare_texts(source: Any, reading: dict[str, Any]) -> Annotations:
     roles = find_text_columns(table, spec, {}, is_strict=True)
     tags = tuple(spec.classes) if spec.multi_label else ()
     classes = MULTI_LABEL_CLASSES if tags else tuple(spec.classes)
+    roles.compare_choices_as_texts(len(classes))
+    write_out_dialogues(table, roles)
     items = _items_of_table(table, roles, spec, classes, tags)
     reading_record = replace(items.reading, layout="texts", columns=roles.describe())
     return replace(items, ordinal=spec.ordinal, reading=reading_record)
@@ -263,7 +273,14 @@ def _read_pool_items(source: Any, data: Annotations, reading: dict[str, Any]) ->
     expected_columns = {role: names.split(", ") for role, names in data.reading.columns.items()}
     options = {key: value for key, value in reading.items() if key not in _OPTIONS_FOR_DATA_ONLY}
     table, spec = _read_pool_table(source, options, expected_columns.get("text", []))
+    if "predictions" in table.columns and (machines := _expected_machines(spec, expected_columns)):
+        is_from_tool = data.reading.layout == "label-studio"
+        question = data.reading.columns["label"] if is_from_tool else None
+        unpack_predictions(table, question, machines)
     roles = find_text_columns(table, spec, expected_columns)
+    roles.compare_choices_as_texts(len(data.classes))
+    if not keeps_lists_of_turns(data):
+        write_out_dialogues(table, roles)
     return _items_of_table(table, roles, spec, data.classes, data.tags)
 
 

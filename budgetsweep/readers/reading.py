@@ -188,6 +188,8 @@ def log_reading(data: Annotations) -> None:
         if reason == "no label":
             hint = ". `advise` and `next` take unlabelled items with --pool."
         log.warning("%s: %s left out: %s%s", data.name, f"{count:,}", reason, hint)
+    if data.reading.unused:
+        log.info("%s: columns that were not used: %s", data.name, ", ".join(data.reading.unused))
     for note in data.reading.notes:
         log.info("%s: %s", data.name, note)
 
@@ -354,7 +356,7 @@ def _interpret_separately(tables: list[Table], spec: DataSource) -> dict[str, An
         data = _interpret_stacked([table], table_spec)
         datasets[table.origin] = data
         # A small delivery may lack a class, and must not invent one.
-        if not spec.bins:
+        if not spec.rating_bins:
             task = {"classes": list(data.outcomes), "multi_label": bool(data.tags)}
             spec = spec.model_copy(update=task)
     return datasets

@@ -70,7 +70,7 @@ class DataSource(Section):
     id: Annotated[Text | list[Text] | None, Flag("COLUMNS")] = None
     """The column that identifies an item, or several that do so together. Without one, rows with the same text are one item."""
     text: Annotated[Texts, Flag("COLUMNS")] = []
-    """The column that a model reads, or the two columns of a pair."""
+    """The column that a model reads, the two of a pair, or a prompt and the two replies that people compared."""
     label: Annotated[Texts, Flag("COLUMNS")] = []
     """The column of labels, or the columns of a wide or counts table. `*` matches any characters."""
     annotator: Annotated[Text | None, Flag("COLUMN")] = None
@@ -84,7 +84,7 @@ class DataSource(Section):
     label_map: Annotated[dict[Text, Text | None], Flag("OLD=NEW")] = {}
     """Renames or merges labels: each one → the class that it becomes, or `null` to leave it out."""
     bins: Annotated[list[Annotated[float, NotBool]], OneOrMany, Flag("NUMBERS")] = []
-    """Cut points that turn ratings into classes. A rating on a cut point goes to the class above."""
+    """Cut points that turn ratings into classes. A rating on a cut point goes to the class above. For tags, the lowest intensity that is a tick."""
     multi_label: bool | None = None
     """Says that each answer is a set of tags, where the file does not."""
     ordinal: Annotated[bool | None, Flag(opposite="--nominal")] = None
@@ -106,13 +106,13 @@ class DataSource(Section):
     # It has no docstring, which hides it. Only `migrate` reads a ledger, and all else stops on one.
     ledger: Annotated[Text | None, Flag("FILE")] = None
     accept: bool = False
-    """Count a delivery, or a later file of several, that failed a check, and take a pool that is unlike the pilot."""
+    """Take what failed a check: a reading whose result looks wrong, a delivery, a later file of several, or a pool that is unlike the pilot."""
     texts: Annotated[Text | None, Flag("FILE")] = None
     """A second file that holds the texts, matched by item id."""
     labels: Annotated[Text | None, Flag("FILE")] = None
     """A second file that holds the labels, one line for each row of the first."""
     sheet: Annotated[Text | None, Flag("NAME")] = None
-    """The worksheet of an xlsx file. For several, list them with commas, or use `*` for any characters."""
+    """The worksheet of an xlsx file. For several, list them with commas, or use `*` for any characters. In a JSON file, the key that the records are under."""
     header_row: Annotated[Annotated[int, Field(ge=0), NotBool] | None, Flag("N")] = None
     """The row that names the columns, from 1. With 0 there is none, and they are called 1, 2, …"""
     delimiter: Annotated[Text | None, Flag("CHAR")] = None
@@ -165,11 +165,11 @@ class DataSource(Section):
         """Return the names of the text columns unchanged, after checking how many there are.
 
         Raises:
-            ValueError: If there are more than two.
+            ValueError: If there are more than three.
         """
-        if len(names) > 2:
+        if len(names) > 3:
             raise ValueError(
-                f"should be one column or two. Name what else sets an item apart with {option_name('id')}"
+                f"should be at most three columns. Name what else sets an item apart with {option_name('id')}"
             )
         return names
 
@@ -250,6 +250,11 @@ class DataSource(Section):
     def paths(self) -> list[str]:
         """The entries of `path` as a list, also where there is only one."""
         return [self.path] if isinstance(self.path, str) else self.path
+
+    @property
+    def rating_bins(self) -> list[float]:
+        """The cut points that turn ratings into classes. For tags, `bins` makes ticks instead."""
+        return [] if self.multi_label else self.bins
 
     @property
     def machines(self) -> dict[str, str | None]:

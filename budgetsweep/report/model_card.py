@@ -24,8 +24,9 @@ class ModelFacts(TypedDict):
         credit: The data's attribution, if it has one.
         base_model: The encoder that it started from.
         is_on_hub: Whether that encoder is on the Hugging Face Hub.
-        task: "single" for one text, "pair" for two, or "choice" for multiple choice.
+        task: "single" for one text, "pair" for two or three, or "choice" for multiple choice.
         fields: The names of the text fields that it reads.
+        turns_as_lines: Whether it reads a dialogue as a line for each turn, and not as JSON.
         classes: Its classes or tags, in the order of its outputs.
         strategy: The rule that turned labels into training targets.
         recipe: The training settings, in words.
@@ -75,6 +76,7 @@ class ModelFacts(TypedDict):
     is_on_hub: bool
     task: str
     fields: tuple[str, ...]
+    turns_as_lines: bool
     classes: tuple[str, ...]
     strategy: str
     recipe: str
@@ -121,6 +123,7 @@ _EXAMPLE_INPUTS = {
     "single": '"A text."',
     "pair": '{"text": "A text.", "text_pair": "Another."}',
 }
+_COMPARISON_INPUT = r'{"text": "The prompt.\nThe first reply.", "text_pair": "The second reply."}'
 _PIPELINE_LINES = """\
 from transformers import pipeline
 
@@ -385,7 +388,8 @@ def _loading_instructions(facts: ModelFacts) -> str:
             "Load it with `AutoModelForMultipleChoice`: `transformers` has no pipeline for this "
             "task."
         )
-    code = _PIPELINE_LINES.format(text=_EXAMPLE_INPUTS[facts["task"]])
+    example = _COMPARISON_INPUT if len(facts["fields"]) == 3 else _EXAMPLE_INPUTS[facts["task"]]
+    code = _PIPELINE_LINES.format(text=example)
     code += _TAG_LINES if facts["multi_label"] else _LABEL_LINES
     if "threshold" in facts:
         code += _FOCUS_LINES

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from budgetsweep.scoring.agreement import krippendorff_alpha
+from budgetsweep.data.agreement import krippendorff_alpha
 from budgetsweep.scoring.cartography import HARD
 from budgetsweep.scoring.maps import DataMaps
 from budgetsweep.scoring.seeds import mean_over_seeds

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -29,14 +30,16 @@ from budgetsweep.learners.initialization import (
     resolve_start,
 )
 from budgetsweep.learners.learner import Learner
-from budgetsweep.loading import load_for_training, load_machine_pool
+from budgetsweep.loading import load, load_for_training, load_machine_pool
 from budgetsweep.models.sweep_probes import check_layer, choose_ends, choose_layer
 from budgetsweep.orders.request import find_class_number
 from budgetsweep.readers import chaosnli
+from budgetsweep.readers.questions import UnclearReading
 from budgetsweep.readers.reading import log_reading
 from budgetsweep.scoring.metrics import check_scale
 from budgetsweep.store.migrations import original_start_setting, stored_start
 from budgetsweep.store.records import Manifest
+from budgetsweep.store.store import Store
 from budgetsweep.sweep.bases import plan_bases
 from budgetsweep.sweep.recipes import expand_recipes, range_ends
 
@@ -120,7 +123,7 @@ def load_datasets(config: Config) -> tuple[dict[str, Annotations], dict[str, Ann
             "A sweep takes one data.machine. `budgetsweep advise` compares several, and says which."
         )
     encoder = config.analysis.encoder or config.models[0].path
-    datasets = [load_for_training(source, encoder) for source in config.data]
+    datasets = [_load_as_before(source, encoder, config.destination) for source in config.data]
     _refuse_repeated_names("data", (data.name for data in datasets))
     pools: dict[str, Annotations] = {}
     if any(isinstance(policy, WithMachine) for policy in config.sweep.policies):
@@ -136,6 +139,23 @@ def load_datasets(config: Config) -> tuple[dict[str, Annotations], dict[str, Ann
     if config.analysis.focus:
         _refuse_unknown_focus(config.analysis.focus, datasets)
     return {data.name: data.sorted() for data in datasets}, pools
+
+
+def _load_as_before(source: Any, encoder: Any, output: str) -> Annotations:
+    """Load one entry of a config's `data`. If it is unclear, take the reading that the output has.
+
+    Raises:
+        UnclearReading: If no reading gives a dataset that the output was made from.
+    """
+    try:
+        return load_for_training(source, encoder)
+    except UnclearReading as question:
+        stored = {entry["hash"] for entry in Store(output).manifest.get("data", {}).values()}
+        for options in [{"accept": True}, *(reading.changes for reading in question.readings)]:
+            with suppress(InputError):
+                if stored and (data := load(source, **options)).sorted().digest in stored:
+                    return data
+        raise
 
 
 def _set_pool_apart(source: Any, data: Annotations) -> tuple[Annotations, Annotations | None]:

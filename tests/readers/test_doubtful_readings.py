@@ -1,7 +1,6 @@
 """A table that could be read in several ways is asked about, and not forced into a layout."""
 
 import json
-import re
 from collections import Counter
 
 import pandas as pd
@@ -17,6 +16,7 @@ from tests.readers.votes import (
     by_item,
     csv,
     inspected,
+    offered,
     people_in,
 )
 
@@ -56,17 +56,12 @@ DOUBTS = {
 def test_a_doubt_is_a_question_whose_answers_both_work(write, doubt):
     content, right = DOUBTS[doubt]
     path = write(content)
-    refused = inspected(path)
-    flag, first, second = re.search(
-        r"\((--\w+)\) to '(.+?)'.*or to '?(\w+)", refused.stderr
-    ).groups()
-    assert (refused.exit_code, first) == (2, right)
-    facts, other = (
-        json.loads(inspected(path, flag, value, "--duplicates", "keep").stdout)
-        for value in (first, second)
-    )
+    answers = offered(inspected(path))
+    [answer] = [words for words in answers if right in words]
+    facts = json.loads(inspected(path, *answer).stdout)
     assert (facts["items"], facts["label_totals"]) == (6, {"bad": 8, "good": 10})
-    assert (other["items"], other["label_totals"]) != (6, facts["label_totals"])
+    others = [json.loads(inspected(path, *words).stdout) for words in answers if words != answer]
+    assert any((one["items"], one["label_totals"]) != (6, facts["label_totals"]) for one in others)
 
 
 def test_an_id_of_several_columns_and_a_box_per_class(read, refusal):
@@ -76,7 +71,7 @@ def test_an_id_of_several_columns_and_a_box_per_class(read, refusal):
     assert_read(data, texts=False)
     assert data.ids[:3] == ("0/0", "0/1", "1/0")
     assert "multi-label" in refusal(content + "\n0,0,dee,1,1", id="doc", label="tone.*")
-    assert "--id" in refusal(content, text=["doc", "turn", "annotator"])
+    assert "--id" in refusal(content, text=["doc", "turn", "annotator", "tone.good"])
 
 
 def test_dots_in_radio_values_stay(read):
@@ -182,12 +177,13 @@ MISLEADING = {
 
 
 @pytest.mark.parametrize("name", MISLEADING)
-def test_the_first_option_that_a_question_names_gives_the_right_counts(write, name):
+def test_a_question_offers_the_options_that_give_the_right_counts(write, name):
     path = write(MISLEADING[name])
-    refused = inspected(path)
-    assert refused.exit_code == 2
-    fix = re.search(r"\((--[\w-]+)\) to '(.+?)'", refused.stderr).groups()
-    assert json.loads(inspected(path, *fix).stdout)["label_totals"] == Counter(v for *_, v in MANY)
+    totals = [
+        json.loads(inspected(path, *words).stdout)["label_totals"]
+        for words in offered(inspected(path))[:2]
+    ]
+    assert Counter(v for *_, v in MANY) in totals
 
 
 def test_the_last_answer_is_the_latest_and_a_cross_is_a_tick(read):

@@ -196,7 +196,7 @@ def test_ratings_can_be_mapped_or_binned(read, refusal):
 
 def test_a_label_outside_the_classes_is_named(read, refusal):
     content = table("label", *["neutral", "entailment"] * 60, "Neutrall", times=1)
-    assert "'Neutrall=neutral'" in refusal(content)
+    assert "--label-map Neutrall=neutral" in refusal(content)
     message = refusal(content, classes=["entailment", "neutral"])
     assert 'row 122: label "Neutrall" is not one of entailment, neutral' in message
 

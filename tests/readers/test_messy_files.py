@@ -87,7 +87,7 @@ def test_a_row_with_too_many_cells_is_named(refusal):
 def test_repeated_headers_and_totals_are_counted_and_left_out(read):
     data = read("text,yes,no\none,2,1\ntext,yes,no\ntwo,0,3\nTotal,2,4\n")
     assert data.counts.tolist() == [[1, 2], [3, 0]]
-    assert data.reading.dropped == {"repeated header": 1, "row of totals": 1}
+    assert data.reading.dropped == {"repeated header": 1, "row of statistics": 1}
 
 
 def test_a_file_without_a_header_is_not_short_of_its_first_row(read, refusal):

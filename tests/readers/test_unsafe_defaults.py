@@ -5,46 +5,25 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 from statsmodels.stats.inter_rater import fleiss_kappa
 
 import budgetsweep as bs
+from budgetsweep.data.agreement import alpha_interval
 from budgetsweep.data.pools import join_pool
 from budgetsweep.data.splits import Split
 from budgetsweep.readers.pools import read_pool
-from budgetsweep.scoring.agreement import alpha_interval
 from tests.campaign.vendor import cli
-
-CLASSES, PEOPLE = np.array(["bad", "fair", "good"]), ["ada", "ben", "cy"]
-_RNG = np.random.default_rng(0)
-ANSWERS = np.where(
-    _RNG.random((60, 3)) < 0.75, _RNG.integers(3, size=(60, 1)), _RNG.integers(3, size=(60, 3))
+from tests.readers.parcels import (
+    ANSWERS,
+    CLASSES,
+    COUNTED,
+    COUNTS,
+    LONG,
+    PEOPLE,
+    TEXTS,
+    WIDE,
+    is_right,
 )
-COUNTS = np.eye(3, dtype=int)[ANSWERS].sum(axis=1)
-TEXTS = [
-    f"The parcel with number {n} came on a rainy day, and nobody was at home." for n in range(60)
-]
-LONG = pd.DataFrame(
-    {"id": n, "text": TEXTS[n], "annotator": PEOPLE[p], "label": CLASSES[ANSWERS[n, p]]}
-    for n, p in np.ndindex(60, 3)
-)
-WIDE = pd.DataFrame({"text": TEXTS} | {f"rater{p + 1}": CLASSES[ANSWERS[:, p]] for p in range(3)})
-COUNTED = pd.DataFrame(
-    {"id": range(60), "text": TEXTS} | {f"n_{name}": COUNTS[:, n] for n, name in enumerate(CLASSES)}
-)
-
-
-def is_right(data):
-    """Return whether a dataset has exactly `TEXTS` and `COUNTS`, in any order."""
-    texts = data.texts[data.fields[0]]
-    rows = [TEXTS.index(text) if text in TEXTS else -1 for text in texts]
-    return (
-        not data.choices
-        and sorted(data.classes) == list(CLASSES)
-        and sorted(rows) == list(range(60))
-        and (data.counts[:, np.argsort(data.classes)] == COUNTS[rows]).all()
-    )
 
 
 @pytest.mark.parametrize("table", [LONG, LONG[["text", "label"]], WIDE, COUNTED], ids=range(4))
@@ -62,7 +41,7 @@ def test_a_model_among_the_annotators_is_asked_about():
     crowd = LONG.assign(annotator=[f"w{n % 12}" for n in range(180)])
     for name, table in (("claude", LONG), ("deepseek", LONG), ("helper", crowd)):
         both = pd.concat([table, LONG[::3].assign(annotator=name)])
-        with pytest.raises(bs.InputError, match=f'"{name}".*--machine'):
+        with pytest.raises(bs.InputError, match=f'(?s)"{name}".*--machine {name}'):
             bs.load(both)
         data = bs.load(both, machine=name)
         assert is_right(data)
@@ -162,62 +141,3 @@ def test_kappa_is_that_of_statsmodels_and_the_interval_holds_alpha(write):
         low, high = alpha_interval(np.eye(3, dtype=int)[labels].sum(axis=1))
         covered += low < 0.49 < high and high - low < 0.25
     assert covered >= 53
-
-
-BASES = {
-    "long": LONG,
-    "unnamed": LONG[["text", "label"]],
-    "wide": WIDE,
-    "wide by name": WIDE.set_axis(["text", *PEOPLE], axis=1),
-    "wide from 2": WIDE.set_axis(["text", "author", "label2", "label3"], axis=1),
-    "counts": COUNTED,
-    "bare counts": COUNTED.rename(columns=lambda name: name.removeprefix("n_")),
-    **{
-        f"joined by {mark}": WIDE[["text"]].assign(labels=list(map(mark.join, CLASSES[ANSWERS])))
-        for mark in "#|;/+ "
-    },
-}
-"""The same labels in several layouts."""
-STRAYS = {
-    "remark": lambda t, rng: np.where(rng.random(len(t)) < 0.3, "hard to say what is meant", ""),
-    "obs_1": lambda t, rng: np.where(rng.random(len(t)) < 0.3, "not sure about this one", ""),
-    "obs_2": lambda t, rng: np.where(rng.random(len(t)) < 0.3, "looks like a joke to me", ""),
-    "headline": lambda t, rng: t.text.str[:32] + "…",
-    "source": lambda t, rng: rng.choice(["web", "mail"], len(t)),
-    "stars": lambda t, rng: rng.integers(1, 6, len(t)),
-    "flag": lambda t, rng: rng.integers(2, size=len(t)),
-    "row": lambda t, rng: np.arange(len(t)),
-    "gold_label": lambda t, rng: [CLASSES[COUNTS[TEXTS.index(text)].argmax()] for text in t.text],
-}
-"""Further columns that must not change a reading, each as a function of the table."""
-
-
-@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    st.sampled_from(sorted(BASES)),
-    st.sets(st.sampled_from(sorted(STRAYS)), max_size=4),
-    st.fixed_dictionaries(
-        {},
-        optional={
-            "text": st.sampled_from(["Body", "snippet", "col A"]),
-            "label": st.sampled_from(["tone", "Answer", "q1"]),
-            "annotator": st.sampled_from(["who", "Coder"]),
-        },
-    ),
-    st.integers(0, 99),
-)
-def test_a_reading_is_right_or_is_a_question(write, base, strays, renamed, seed):
-    rng = np.random.default_rng(seed)
-    table = BASES[base]
-    table = table.assign(**{name: STRAYS[name](table, rng) for name in sorted(strays)}).rename(
-        columns=renamed
-    )
-    path = write(
-        table.sample(frac=1, random_state=seed)[rng.permutation(table.columns)].to_csv(index=False)
-    )
-    try:
-        data = bs.load(path)
-    except bs.InputError as error:
-        assert "(--" in str(error)
-    else:
-        assert is_right(data), (data.reading, list(table.columns))

@@ -1,6 +1,7 @@
 """The tests write this one small set of votes in many shapes."""
 
 import json
+import shlex
 
 from tests.campaign.vendor import cli
 
@@ -51,3 +52,9 @@ def inspected(path, *options):
 def people_in(data):
     """Return the names of a dataset's human annotators."""
     return tuple(person.name for person in data.labels.by_people.annotators)
+
+
+def offered(refused):
+    """Return the options of each reading that a question offers, as a shell splits them."""
+    assert refused.exit_code == 2, refused.output
+    return [shlex.split(line) for line in refused.stderr.splitlines() if line.startswith("   --")]

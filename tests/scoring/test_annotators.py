@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import budgetsweep as bs
-from budgetsweep.scoring.agreement import krippendorff_alpha
+from budgetsweep.data.agreement import krippendorff_alpha
 from budgetsweep.scoring.metrics import rps
 from experiments.validate_annotators import caught
 from tests import sweeps

@@ -126,6 +126,8 @@ def _parse_content(raw: bytes, origin: str, spec: DataSource) -> Table:
     if text.startswith("version https://git-lfs"):
         raise InputError(f"{origin} is a Git LFS pointer, not the data. Run `git lfs pull`.")
     is_json = records.looks_like_json(text, origin)
-    table = records.read(text, origin) if is_json else delimited.read(text, origin, spec)
+    table = (
+        records.read(text, origin, spec.sheet) if is_json else delimited.read(text, origin, spec)
+    )
     table.notes += notes
     return table

@@ -10,6 +10,8 @@ import numpy as np
 
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option_name
+from budgetsweep.readers.doubt import Doubt
+from budgetsweep.readers.files.statistics import count_statistics_rows
 from budgetsweep.readers.limits import MAX_COLUMNS, MAX_ROWS
 from budgetsweep.readers.names import is_role_name, is_sentence
 from budgetsweep.readers.table import Column, Table
@@ -20,7 +22,6 @@ TOP_ROWS = 60
 """How many rows are looked at to find the header."""
 _HEADER_LOOKAHEAD_ROWS = 6
 """How many rows are searched for a better header than a row that might be one."""
-_TOTALS_CAPTION = re.compile(r"(grand )?(totals?|sum):?")
 
 
 def filled_width(row: Row) -> int:
@@ -81,7 +82,7 @@ def _guess_header(top: Sequence[Row], origin: str) -> int:
     A first row of 0, 1, 2, … or 1, 2, 3, … is the header. Otherwise it is the first row that fills
     as many cells as is usual further down, or that has two conventional column names such as `id`
     and `text`, so that titles are skipped. If it lacks two such names, a full row that has them
-    wins, up to five filled rows further down.
+    wins, up to five filled rows further down. So does a header below a block of statistics.
 
     Args:
         top: The file's first rows, with any blank ones.
@@ -116,6 +117,8 @@ def _guess_header(top: Sequence[Row], origin: str) -> int:
     if not top[first][0].strip() and filled_cells[first] == usual_cells - 1:
         candidate = first
 
+    if (later := _header_below_statistics(top, candidate)) is not None:
+        return later
     if any(_is_data_row(top[position], top[position + 1 :]) for position in {first, candidate}):
         _refuse_title_above_data([top[position] for position in positions], origin)
         return -1
@@ -124,6 +127,41 @@ def _guess_header(top: Sequence[Row], origin: str) -> int:
             if count_role_names(top[position]) >= 2 and filled_cells[position] >= usual_cells:
                 return position
     return candidate
+
+
+def _header_below_statistics(top: Sequence[Row], candidate: int) -> int | None:
+    """Find a header further down than a row that heads only a block of statistics.
+
+    Args:
+        top: The file's first rows, with any blank ones.
+        candidate: The position of the row that would be taken for the header.
+
+    Returns:
+        The position of the row right above the first three sentences in a column, if numbers stand
+        from `candidate` on above it, and it names all columns below with words that do not recur in
+        them. Otherwise None.
+    """
+    rows = [
+        (position, row)
+        for position, row in enumerate(top)
+        if position >= candidate and filled_width(row)
+    ]
+    with_sentences = [{n for n, cell in enumerate(row) if is_sentence(cell)} for _, row in rows]
+    starts = (n for n in range(len(rows) - 2) if set.intersection(*with_sentences[n : n + 3]))
+    start = next(starts, 0)
+    if start < 2:
+        return None
+    position, header = rows[start - 1]
+    above = [cell.strip() for _, row in rows[: start - 1] for cell in row]
+    columns = zip_longest(header, *(row for _, row in rows[start:]), fillvalue="")
+    names_all = all(
+        re.search(r"[^\W\d]", name) and name not in below
+        for name, *below in columns
+        if sum(map(bool, below)) > len(below) / 2
+    )
+    has_numbers = any(re.fullmatch(r"-?[\d.,]+%?", cell) for cell in above)
+    is_no_worse = count_role_names(header) >= min(count_role_names(top[candidate]), 2)
+    return position if names_all and has_numbers and is_no_worse else None
 
 
 def _refuse_title_above_data(rows: Sequence[Row], origin: str) -> None:
@@ -171,9 +209,23 @@ def _is_numbered_header(row: Row, below: Sequence[Row], origin: str) -> bool:
     )
     if has_index or not could_be_labels:
         return True
-    raise InputError(
-        f"{origin}: the first row could be a header or labels. Set {option_name('header_row')} to "
-        "1 if it names the columns, or to 0 if it is data."
+    raise header_doubt(f"{origin}: the first row could be a header or labels.")
+
+
+def header_doubt(cause: str) -> Doubt:
+    """Build the doubt about whether a file's first row is its header.
+
+    Args:
+        cause: What is unclear, as a sentence that names the file.
+
+    Returns:
+        The doubt, for the caller to raise.
+    """
+    return Doubt(
+        cause,
+        {"header_row": 1},
+        {"header_row": 0},
+        advice=f"{option_name('header_row')} is 1 if it names the columns, and 0 if it is data.",
     )
 
 
@@ -260,18 +312,18 @@ def build_table(
 ) -> Table:
     """Build a table from the rows below the header.
 
-    Blank rows, repeats of the header and a last row of totals are left out.
+    Blank rows, repeats of the header and any rows of statistics at the end are left out.
 
     Args:
         rows: All of a file's rows. Short ones are filled up with blank cells.
         header: The header's position, from 0. With -1, the columns are called 1, 2, …
         origin: The file's name.
         is_header_guessed: Whether `header` was detected. A missing header is then noted.
-        is_last: Whether these rows end the file. Otherwise none is a row of totals.
+        is_last: Whether these rows end the file. Otherwise none is a row of statistics.
 
     Returns:
-        The table. Its `dropped` counts the repeated headers and the row of totals, and it has a
-        note if filled rows above the header were skipped.
+        The table. Its `dropped` counts the repeated headers and the rows of statistics, and it has
+        a note if filled rows above the header were skipped.
 
     Raises:
         InputError: If there are no filled rows below the header, or too many columns.
@@ -306,29 +358,7 @@ def build_table(
     table = table.take(filled_rows)
     if has_header:
         table = table.drop_rows(equals_titles[filled_rows], "repeated header")
-    last_row = len(table) - 1
-    if is_last and last_row > 0 and _is_totals_row(table, last_row):
-        table = table.drop_rows(np.arange(len(table)) == last_row, "row of totals")
+    if is_last and len(table) > 1 and (statistics := count_statistics_rows(table)):
+        is_statistic = np.arange(len(table)) >= len(table) - statistics
+        table = table.drop_rows(is_statistic, "row of statistics")
     return table
-
-
-def _is_totals_row(table: Table, row: int) -> bool:
-    """Tell whether a row is a spreadsheet's line of totals, and no item.
-
-    Args:
-        table: A file's rows.
-        row: The position of a row that is not blank, from 0.
-
-    Returns:
-        Whether its first filled cell is "total", "sum" or the like, and it either has no other, or
-        has only numbers of which at least one occurs nowhere above in its column. Nothing is added
-        up.
-    """
-    caption, *others = (column for column in table.columns.values() if column[row])
-    if not _TOTALS_CAPTION.fullmatch(fold(caption[row])):
-        return False
-    if not others:
-        return True
-    are_numbers = all(re.fullmatch(r"[\d.,%-]+", column[row]) for column in others)
-    # An item may read "total" too, but its labels are then like those of other rows.
-    return are_numbers and any(column.first_row_with(column[row]) == row for column in others)

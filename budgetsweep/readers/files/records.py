@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError
+from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
+from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.files.grid import check_row_count, unique_column_names
 from budgetsweep.readers.limits import MAX_COLUMNS, MAX_DEPTH, MAX_LABELS
-from budgetsweep.readers.table import Column, Table
+from budgetsweep.readers.table import Column, Table, format_names
 
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
 _JSON_FILE = re.compile(r"\.(jsonl?|ndjson)(\.gz)?$", re.I)
+_MAX_WRAPPER_DEPTH = 3
 _MAX_FLATTENED_KEYS = 500
 """An object with more keys than this, over all records, is a mapping and not a set of fields."""
 
@@ -34,18 +36,20 @@ def looks_like_json(text: str, origin: str) -> bool:
     return bool(_JSON_FILE.search(origin) or _JSON_START.match(text))
 
 
-def read(text: str, origin: str) -> Table:
+def read(text: str, origin: str, key: str | None = None) -> Table:
     """Parse the text of a JSON or JSON Lines file.
 
     Args:
         text: The whole file. It holds an object on each line, or a single document: a list of
             records, an object that wraps one or is keyed by id, or one of pandas' forms.
         origin: Its name, for messages.
+        key: The key that the records are under, with dots between levels, if the user named one.
 
     Returns:
         A table with a row for each record.
 
     Raises:
+        Doubt: If the records could be under several keys.
         InputError: If the text is not valid JSON, or does not hold records.
 
     Example:
@@ -60,8 +64,18 @@ def read(text: str, origin: str) -> Table:
         documents.append(document)
     if len(documents) > 1:
         return from_records(documents, origin, lines, "line")
-    records = _extract_records(documents[0])
-    return from_records(records, origin, range(1, len(records) + 1), "record")
+    records = (
+        None if key and key in _find_collections(documents[0]) else _extract_records(documents[0])
+    )
+    notes = []
+    if records is None:
+        collections = _find_collections(documents[0])
+        key = key if key in collections else _choose_collection(collections, origin)
+        records = collections[key] if key else documents
+        notes = [f'The records are those under "{key}".'] if key else []
+    table = from_records(records, origin, range(1, len(records) + 1), "record")
+    table.notes += notes
+    return table
 
 
 def read_line_blocks(texts: Iterable[str], origin: str) -> Iterator[Table]:
@@ -257,25 +271,78 @@ def _dict_without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def _extract_records(document: Any) -> list[Any]:
-    """Take the list of records, one for each row, out of a parsed JSON file.
+def _extract_records(document: Any) -> list[Any] | None:
+    """Take the list of records, one for each row, out of a JSON file that holds nothing else.
 
     Args:
         document: The file's one top-level value.
 
     Returns:
         A list as it is. For an object, the records of the first shape that fits: pandas' `columns`
-        and `data`, a wrapper around lists of records, or keys that are column names or item ids.
-        Anything else is the only record.
+        and `data`, one item, lists of records by split or by item, or keys that are column names or
+        item ids. It is None for an object of any other shape.
     """
-    if isinstance(document, list):
-        return document
-    if isinstance(document, dict):
-        for extract in (_records_from_split_form, _records_from_wrapper, _records_from_keyed_form):
-            records = extract(document)
-            if records is not None:
-                return records
-    return [document]
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    for extract in (_records_from_split_form, _records_from_wrapper, _records_from_keyed_form):
+        records = extract(document)
+        if records is not None:
+            return records
+    return [document] if _is_one_item(document) else None
+
+
+def _is_one_item(document: dict[str, Any]) -> bool:
+    """Tell whether a JSON object has a key such as `text`, or is a task of Label Studio."""
+    is_task = isinstance(document.get("data"), dict) and "annotations" in document
+    return is_task or any(names.name_key(key) in names.SURE_TEXT for key in document)
+
+
+def _is_list_of_records(value: Any) -> bool:
+    """Tell whether a JSON value is a list of one or more objects."""
+    return isinstance(value, list) and bool(value) and all(isinstance(row, dict) for row in value)
+
+
+def _find_collections(document: Any, depth: int = 1) -> dict[str, list[Any]]:
+    """Find the lists of records in a JSON object, and its objects of records by id.
+
+    Returns:
+        Each one's records under its key. Dots join the keys of up to three levels.
+    """
+    if not isinstance(document, dict) or depth > _MAX_WRAPPER_DEPTH:
+        return {}
+    collections = {}
+    for key, value in document.items():
+        if _is_list_of_records(value):
+            collections[key] = value
+        elif isinstance(value, dict) and _are_alike_records(list(value.values())):
+            collections[key] = _records_from_keyed_form(value) or []
+        else:
+            inner = _find_collections(value, depth + 1)
+            collections |= {f"{key}.{name}": records for name, records in inner.items()}
+    return collections
+
+
+def _are_alike_records(values: list[Any]) -> bool:
+    """Tell whether JSON values are several objects that share most of the smallest one's keys."""
+    if len(values) < 2 or not _is_list_of_records(values):
+        return False
+    return len(set(values[0]).intersection(*values)) > min(map(len, values)) / 2
+
+
+def _choose_collection(collections: dict[str, list[Any]], origin: str) -> str | None:
+    """Name the only list of records, or the one that is over five times as long as any other.
+
+    Raises:
+        Doubt: If there are several lists, and none is that long.
+    """
+    keys = sorted(collections, key=lambda key: -len(collections[key]))
+    if len(keys) > 1 and len(collections[keys[0]]) <= 5 * len(collections[keys[1]]):
+        raise Doubt(
+            f"{origin} has records under {format_names(keys)}.",
+            *({"sheet": key} for key in keys),
+            advice=f"{option_name('sheet')} names the key to read.",
+        )
+    return next(iter(keys), None)
 
 
 def _records_from_split_form(document: dict[str, Any]) -> list[Any] | None:
@@ -296,30 +363,21 @@ def _records_from_split_form(document: dict[str, Any]) -> list[Any] | None:
 
 
 def _records_from_wrapper(document: dict[str, Any]) -> list[Any] | None:
-    """Take the records out of a JSON object that wraps lists of them, as `{"rows": [{…}, …]}` does.
+    """Join the lists of records in a JSON object that has one for each split or for each item.
 
-    A single list is returned as it is. Several are joined, and each record gets its list's key: as
-    `split` if any key is train, test or dev, or else as `id` if the object holds nothing but such
-    lists.
+    Each record gets its list's key: as `split` if any key is train, test or dev, or else as `id` if
+    the object holds nothing but such lists, and their first records are alike.
 
     Returns:
-        The records. It is None if there is no list of objects, if several fit neither rule, or if
-        the object is itself one item: it has a key such as `text`, or is a task of Label Studio.
+        The records, or None if there are not several such lists.
     """
-    record_lists = {
-        key: value
-        for key, value in document.items()
-        if isinstance(value, list) and value and all(isinstance(entry, dict) for entry in value)
-    }
-    # A single item, such as one task of Label Studio, may hold a list of its annotations.
-    is_task = isinstance(document.get("data"), dict) and "annotations" in document
-    if not record_lists or is_task or any(names.name_key(key) in names.TEXT for key in document):
+    record_lists = {key: value for key, value in document.items() if _is_list_of_records(value)}
+    if len(record_lists) < 2 or _is_one_item(document):
         return None
-    if len(record_lists) == 1:
-        return next(iter(record_lists.values()))
+    first_records = [records[0] for records in record_lists.values()]
     if {"train", "test", "dev"} & set(record_lists):
         field = "split"
-    elif len(record_lists) == len(document):
+    elif len(record_lists) == len(document) and _are_alike_records(first_records):
         field = "id"
     else:
         return None
@@ -344,11 +402,14 @@ def _records_from_keyed_form(document: dict[str, Any]) -> list[Any] | None:
     if all(isinstance(value, dict) for value in values):
         if is_by_column and all(value.keys() == values[0].keys() for value in values):
             return [{name: document[name][row] for name in document} for row in values[0]]
-        return [{"id": key, **record} for key, record in document.items()]
+        if _are_alike_records(values) or not _find_collections(document):
+            return [{"id": key, **record} for key, record in document.items()]
     if all(isinstance(value, list) for value in values):
+        if not is_by_column and any(map(_is_list_of_records, values)):
+            return None
         if not is_by_column:
             return [{"id": key, "labels": labels} for key, labels in document.items()]
-        if len(set(map(len, values))) == 1:
+        if len(set(map(len, values))) == 1 and len(values) > 1:
             return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     return None
 

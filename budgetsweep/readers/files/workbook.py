@@ -9,6 +9,7 @@ from typing import Any
 
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option_name
+from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.files import grid
 from budgetsweep.readers.limits import MAX_LABELS
 from budgetsweep.readers.names import ANNOTATOR, name_key
@@ -65,9 +66,11 @@ def read(raw: bytes, origin: str, spec: DataSource) -> Table:
     else:
         is_choice_clear = len(tables) == 1
     if not is_choice_clear:
-        raise InputError(
-            f"{origin} has the sheets {format_names(sheets, 30)}. Set {option_name('sheet')} to "
-            "'*' to read all that hold annotations, or to the names of some."
+        raise Doubt(
+            f"{origin} has the sheets {format_names(sheets, 30)}.",
+            {"sheet": "*"},
+            *({"sheet": title} for title in titles),
+            advice=f"{option_name('sheet')} names some, or is '*' for all that hold annotations.",
         )
 
     table = concatenate_tables(tables, origin)

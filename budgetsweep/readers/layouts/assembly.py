@@ -24,7 +24,7 @@ from budgetsweep.readers.layouts.items import (
 from budgetsweep.readers.layouts.machine import machine_annotator_masks, read_machine_labels
 from budgetsweep.readers.layouts.raw_labels import RawLabels
 from budgetsweep.readers.layouts.repeats import keep_one_answer_per_person
-from budgetsweep.readers.layouts.roles import Roles, columns_named
+from budgetsweep.readers.layouts.roles import Roles, columns_named, write_out_dialogues
 from budgetsweep.readers.layouts.tags import expand_tag_sets
 from budgetsweep.readers.limits import MAX_CLASSES, MAX_LABELS
 from budgetsweep.readers.source import DataSource
@@ -78,7 +78,9 @@ def assemble_annotations(
             Also if a person's answers conflict, an annotator
             looks like a model, or a split or a scale's order is unclear.
     """
+    write_out_dialogues(table, roles)
     classes, ticks = _find_classes_or_tags(table, roles, raw_labels, spec)
+    roles.compare_choices_as_texts(len(classes.names))
     tags = () if ticks is None else classes.names
     items = find_items(table, roles)
     human, machine_answers = _select_labels(table, roles, raw_labels, spec, classes, items)
@@ -394,7 +396,7 @@ def _ordinal_setting(table: Table, spec: DataSource, classes: tuple[str, ...]) -
     Raises:
         InputError: If `ordinal` is true, but neither `classes`, `bins` nor the names give an order.
     """
-    if spec.ordinal is None and len(spec.bins) > 1:
+    if spec.ordinal is None and len(spec.rating_bins) > 1:
         return True
     if spec.ordinal and not (spec.classes or spec.bins or _have_evident_order(classes)):
         raise InputError(

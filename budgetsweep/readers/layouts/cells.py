@@ -215,6 +215,18 @@ def find_separator(column: Column) -> str | None:
     return None
 
 
+def holds_lists(column: Column) -> bool:
+    """Tell whether a column's cells are lists or mappings, in brackets or joined by a separator.
+
+    Args:
+        column: The column.
+
+    Returns:
+        Whether `is_structured` or `find_separator` finds so.
+    """
+    return is_structured(column) or find_separator(column) is not None
+
+
 def first_separator_used(cells: Sequence[str], separators: str) -> str | None:
     """Choose a separator for cells that are known to hold lists.
 
@@ -253,12 +265,23 @@ def parse_collection(cell: str, separator: str | None) -> list[Any] | dict[Any, 
             return [cell]
         entries = cell.split() if separator == " " else cell.split(separator)
         return [entry.strip() for entry in entries]
+    collection = parse_literal(cell)
+    return _split_printed_list(cell) if collection is None else collection
+
+
+def parse_literal(cell: str) -> Any:
+    """Read a cell that starts with a bracket as JSON, or else as Python prints a value.
+
+    Args:
+        cell: The cell's text.
+
+    Returns:
+        The list or mapping, or None if the cell is neither.
+    """
     try:
         return json.loads(cell)
     except (ValueError, RecursionError):
-        pass
-    collection = _parse_python_literal(cell)
-    return _split_printed_list(cell) if collection is None else collection
+        return _parse_python_literal(cell)
 
 
 def _parse_python_literal(cell: str) -> list[Any] | dict[Any, Any] | None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from budgetsweep.errors import InputError, did_you_mean, option_name
 from budgetsweep.readers import names
+from budgetsweep.readers.doubt import LabelDoubt
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.cells import label_key
 from budgetsweep.readers.layouts.raw_labels import RawLabels
@@ -76,7 +77,11 @@ def find_classes(table: Table, roles: Roles, raw_labels: RawLabels, spec: DataSo
             task a label stands for.
     """
     values = raw_labels.label.values
-    if len(values) > 50 * MAX_CLASSES and not spec.bins and not cells.is_numeric(raw_labels.label):
+    if (
+        len(values) > 50 * MAX_CLASSES
+        and not spec.rating_bins
+        and not cells.is_numeric(raw_labels.label)
+    ):
         raise _free_text_error(table, len(values))
 
     def place_of(value: str) -> str:
@@ -85,7 +90,7 @@ def find_classes(table: Table, roles: Roles, raw_labels: RawLabels, spec: DataSo
 
     renamed = _rename_labels(table, roles, raw_labels, spec)
     name_of_value = renamed.name_of_value
-    if spec.bins:
+    if spec.rating_bins:
         class_names = _bin_names(spec)
         name_of_value = _bin_ratings(name_of_value, class_names, spec, place_of)
     elif spec.classes:
@@ -154,7 +159,7 @@ def class_number(label: str, spec: DataSource, classes: Sequence[str]) -> int:
     Returns:
         The position in `classes`, or -1 if the label is none of them.
     """
-    if spec.bins:
+    if spec.rating_bins:
         rating = cells.parse_number(label)
         if rating is not None:
             return bisect_right(spec.bins, rating)
@@ -203,7 +208,8 @@ def _rename_labels(
 
     label_map = {label_key(old): new for old, new in spec.label_map.items()}
     mappable_keys = used_keys | set(map(label_key, name_of_code.values()))
-    if unused := [old for old in spec.label_map if label_key(old) not in mappable_keys]:
+    unused = [old for old in spec.label_map if label_key(old) not in mappable_keys]
+    if unused and not spec.multi_label:  # For tags, it may name the cells that tick them.
         table.notes.append(
             f"{option_name('label_map')} names labels that never occur: {format_names(unused)}."
         )
@@ -291,7 +297,8 @@ def _infer_classes(
     value_of_name = {name: value for value, name in renamed.name_of_value.items()}
     _check_no_damaged_ratings(spellings, value_of_name, place_of)
 
-    if roles.choices:
+    has_ties = len(roles.choices) == 2 < len(class_names) and len(roles.text) < 2
+    if roles.choices and not has_ties:
         return _choice_classes(table, roles, list(map(label_key, renamed.name_of_value.values())))
     if scale := names.natural_class_order(class_names):
         return scale
@@ -331,8 +338,8 @@ def _check_categorical(
 
     Raises:
         InputError: If all are numbers, and either there are three or more and one is no multiple of
-            0.25, or there are over 21 that are not codes. Also if there are over 1,000 classes;
-            over 20 and more than half as many as labels; or over five, with over 0.8 classes and
+            0.25, or there are over 21 that are not codes. Also if there are over 1,000 classes,
+            or over five, with over 0.8 classes and
             over 20 characters of their names per label.
     """
     class_count = len(class_names)
@@ -343,19 +350,18 @@ def _check_categorical(
             number is not None and number * 4 % 1 != 0 for number in numbers
         )
         if is_finer_than_quarters or (class_count > _MAX_RATING_STEPS and not are_codes):
-            raise InputError(
+            raise LabelDoubt(
                 f"{table.origin}: the labels are {class_count:,} different numbers, such as "
-                f"{format_names(class_names[:3])}. That is a continuous scale, and budgetsweep "
-                f"needs classes. Cut it into some with {option_name('bins')}, or list them in "
-                f"{option_name('classes')}."
+                f"{format_names(class_names[:3])}. That is a continuous scale.",
+                advice=f"Cut a scale into classes with {option_name('bins')}, or list its steps in "
+                f"{option_name('classes')}.",
             )
-    are_too_many = class_count > MAX_CLASSES or class_count > max(20, label_count / 2)
     are_sentences = (
         class_count > 5
         and class_count > 0.8 * label_count
         and len("".join(class_names)) > 20 * label_count
     )
-    if roles.layout != "counts" and (are_too_many or are_sentences):
+    if roles.layout != "counts" and (class_count > MAX_CLASSES or are_sentences):
         raise _free_text_error(table, class_count)
 
 
@@ -399,11 +405,11 @@ def _free_text_error(table: Table, value_count: int) -> InputError:
         table: The table, whose file the message names.
         value_count: How many different labels there are.
     """
-    return InputError(
+    return LabelDoubt(
         f"{table.origin}: the labels have {value_count:,} different values, which looks like free "
-        f"text or ids (the limit is {MAX_CLASSES:,} classes, most of them used more than once). "
-        f"Name the right column with {option_name('label')}, or list the classes in "
-        f"{option_name('classes')}."
+        f"text or ids (the limit is {MAX_CLASSES:,} classes, most of them used more than once).",
+        advice=f"Name the right column with {option_name('label')}, or list the classes in "
+        f"{option_name('classes')}.",
     )
 
 
@@ -411,6 +417,7 @@ def _choice_classes(table: Table, roles: Roles, used_keys: list[str]) -> list[st
     """Work out which label stands for each option of a multiple-choice task.
 
     Options may be numbered from 1 or from 0, lettered from A, or called by their columns' names.
+    Two may also be left and right, or first and second.
 
     Args:
         table: The table, for the message.
@@ -424,12 +431,14 @@ def _choice_classes(table: Table, roles: Roles, used_keys: list[str]) -> list[st
         InputError: Unless exactly one of those schemes covers all the labels that occur.
     """
     positions = range(len(roles.choices))
-    schemes = (
+    schemes = [
         [str(position + 1) for position in positions],
         [str(position) for position in positions],
         [chr(ord("A") + position) for position in positions],
         [names.leaf_name(name) for name in roles.choices],
-    )
+    ]
+    if len(roles.choices) == 2:
+        schemes += [["left", "right"], ["first", "second"], ["model_a", "model_b"]]
     fitting = [scheme for scheme in schemes if set(used_keys) <= set(map(label_key, scheme))]
     if len(fitting) != 1:
         raise InputError(

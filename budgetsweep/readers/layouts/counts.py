@@ -4,7 +4,7 @@ The numbers may also be shares of a known total.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
+from budgetsweep.readers.doubt import LabelDoubt
 from budgetsweep.readers.layouts import cells, refusals
 from budgetsweep.readers.layouts.raw_labels import RawLabels
 from budgetsweep.readers.layouts.roles import Roles, columns_named, count_distinct, field_key
@@ -72,9 +73,10 @@ def find_count_columns(
 ) -> list[str]:
     """Find the columns that surely hold a count or a share for each class.
 
-    All numeric columns are tried together, then those that are named like `n_positive`, and then,
-    among at most 12, each run of neighbours. The first set wins for which `evidence_of_counts` has
-    a reason. For all of them together, it is enough that the labels are just their names.
+    All numeric columns are tried together, then those that are named like `n_positive`, those
+    that are named after the labels, and then, among at most 12, each run of neighbours. The first
+    set wins for which `evidence_of_counts` has a reason. It is also enough that the labels are just
+    their names.
 
     Args:
         table: The table, which gains a note that gives the evidence.
@@ -96,25 +98,48 @@ def find_count_columns(
     if len(of_classes) == len(class_keys) > 1:
         return of_classes
 
-    candidates = [numeric, list(filter(_is_named_as_count, numeric))]
+    majority = table[label_columns[0]] if label_columns else None
+    label_keys = cells.vocabulary(majority) if majority else set()
+    of_labels = [name for name in numeric if cells.label_key(class_of_column(name)) in label_keys]
+    candidates = [numeric, list(filter(_is_named_as_count, numeric)), of_labels]
     if len(numeric) <= _MAX_SEARCHED_COLUMNS:
         candidates += [
             numeric[start : start + size]
             for size in range(len(numeric) - 1, 1, -1)
             for start in range(len(numeric) - size + 1)
         ]
-    majority = table[label_columns[0]] if label_columns else None
     for candidate in candidates:
         is_subset = candidate is not numeric
         reason = evidence_of_counts(table, candidate, total, is_subset)
-        if majority and not is_subset and not reason:
-            column_keys = {cells.label_key(class_of_column(name)) for name in candidate}
-            if cells.vocabulary(majority) == column_keys:
-                reason = "the labels name them"
+        if not reason and candidate == of_labels and len(of_labels) == len(label_keys) > 1:
+            reason = "the labels name them"
         if reason and (not majority or _follows_largest_count(majority, table, candidate)):
             table.notes.append(f"{len(candidate)} columns were read as one class each: {reason}.")
             return candidate
     return []
+
+
+def runs_with_a_total(table: Table, numeric: list[str]) -> Iterator[tuple[list[str], str]]:
+    """Find the runs of neighbouring columns that add up to another column, whatever it is called.
+
+    Args:
+        table: The table.
+        numeric: The names of its numeric columns, of which the first 24 are searched.
+
+    Yields:
+        Two or more columns, with the one that is their sum in over 90% of the first 1,000 rows.
+        Longer runs come first.
+    """
+    numeric = numeric[: 2 * _MAX_SEARCHED_COLUMNS]
+    if len(numeric) < 3:
+        return
+    values = _as_matrix(table, numeric)[:1_000]
+    for size in range(len(numeric) - 1, 1, -1):
+        for start in range(len(numeric) - size + 1):
+            sums = values[:, start : start + size].sum(axis=1, keepdims=True)
+            for total in np.flatnonzero(((values == sums) & (sums > 0)).mean(axis=0) > 0.9):
+                if not start <= total < start + size:
+                    yield numeric[start : start + size], numeric[total]
 
 
 def evidence_of_counts(
@@ -484,10 +509,12 @@ def _to_whole_counts(
     elif spec.total:
         total = np.full(len(table), cells.parse_number(spec.total) or np.nan)
     elif is_fractional.any():
-        raise InputError(
+        whole = [name for name in table.columns if re.fullmatch(r"\d+", table[name][0])]
+        raise LabelDoubt(
             f"{table.describe_row(int(is_fractional.argmax()))}: these are shares and not counts, "
-            f"and the number of labels per item is unknown. Give it with {option_name('total')}, "
-            f"as a column or a number; or name a column of labels with {option_name('label')}."
+            "and the number of labels per item is unknown.",
+            *({"total": name} for name in whole if not columns_named([name], names.ID)),
+            advice=f"{option_name('total')} gives it, as a column or a number.",
         )
     else:
         return values.round()
@@ -526,9 +553,10 @@ def _shares_to_counts(table: Table, shares: np.ndarray, total: np.ndarray) -> np
     if is_wrong.any():
         row = int(is_wrong.argmax())
         listed_shares = format_names(f"{share:g}" for share in shares[row])
-        raise InputError(
+        raise LabelDoubt(
             f"{table.describe_row(row)}: the shares {listed_shares} are not whole labels out of "
-            f"{total[row]:g}. Fix the row, or check {option_name('total')}."
+            f"{total[row]:g}.",
+            advice=f"Fix the row, or check {option_name('total')}.",
         )
     return np.where(is_labelled[:, None], counts, 0)
 

@@ -1,6 +1,6 @@
 """This module finds which columns hold the labels, and in what layout.
 
-Where there is a real doubt, it stops with an error that names the option to set.
+It goes by names and by evidence that leaves no doubt. Otherwise it raises one.
 """
 
 import re
@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
+from budgetsweep.readers.doubt import Doubt, LabelDoubt
 from budgetsweep.readers.layouts import cells, counts, lists, refusals
+from budgetsweep.readers.layouts.dialogues import holds_dialogues
 from budgetsweep.readers.layouts.roles import (
     Roles,
     columns_named,
@@ -22,8 +24,6 @@ from budgetsweep.readers.table import Table, format_names
 
 _ABOUT_AN_ANSWER = re.compile(r"(?<![a-z])(id|age)$|confidence|comment|notes?$|time")
 """A column such as `rater1_comment` describes an answer or its author, and holds no label."""
-_LISTS_OF_OTHER_THINGS = (*names.SPANS, "tokens", "words", "options", "choices")
-_MAX_CLASSES_IN_UNNAMED_LISTS = 20
 
 
 class _AnnotatorColumns(NamedTuple):
@@ -249,9 +249,10 @@ def _check_total_is_not_a_tally(table: Table, roles: Roles, total: str) -> None:
     """
     id_column = roles.id or next(iter(columns_named(table.columns, names.ID)), total)
     if count_distinct(table, roles.text or [id_column]) < 0.95 * len(table):
-        raise InputError(
-            f'{table.origin}: "{total}" could say how many people gave each row\'s label. Set '
-            f"{option_name('layout')} to counts if it does, or to long if each row is one label."
+        raise Doubt(
+            f'{table.origin}: "{total}" could say how many people gave each row\'s label.',
+            {"layout": "counts"},
+            {"layout": "long"},
         )
 
 
@@ -266,8 +267,8 @@ def _find_label_columns(
     """Choose the columns that hold the labels, and set `roles.layout` if they settle it.
 
     What holds all of an item's labels outranks a single label, which may only sum them up. So the
-    order is: a column of lists, a column per class, a column per annotator, a column that is named
-    as the label, and the only column that could be it.
+    order is: a column of lists, columns named per annotator, a column per class, columns that share
+    their labels, a column that is named as the label, and the only column that could be it.
 
     Args:
         table: The table, which gains notes on the choice. Columns of crosses may be rewritten as 1
@@ -296,33 +297,38 @@ def _find_label_columns(
         list_column = _find_list_column(table, candidates, named_as_labels)
         if list_column:
             return [list_column]
+    may_be_wide = not has_row_per_label and roles.layout in ("", "wide")
+    if may_be_wide and (per_annotator := _columns_named_per_annotator(table, others)):
+        roles.layout = "wide"
+        return per_annotator
     if not has_row_per_label and roles.layout in ("", "counts"):
         if count_columns := counts.find_count_columns(table, others, named_as_labels, total, spec):
             roles.layout = "counts"
             return count_columns
         if roles.layout == "counts" and (numeric := counts.possible_count_columns(table, others)):
-            table.notes.append(
-                f"{format_names(numeric, 12)}: one class each. {option_name('label')} chooses."
-            )
-            return numeric
+            run, _ = next(counts.runs_with_a_total(table, numeric), (numeric, None))
+            return run
     if has_row_per_label and not named_as_labels:
         _convert_crosses_to_ones(table, others)
         boxes = [name for name in others if _is_zero_or_one(table, name)]
         if counts.evidence_of_counts(table, boxes, None):
             return boxes
     categorical = [name for name in others if cells.is_categorical(table[name])]
-    if not has_row_per_label and roles.layout in ("", "wide"):
-        is_wide = roles.layout == "wide"
-        wide_columns = _find_wide_columns(table, others, categorical, named_as_labels, is_wide)
-        if wide_columns:
+    if may_be_wide:
+        alike = columns_sharing_labels(table, categorical)
+        if roles.layout == "wide" and categorical:
+            return alike or categorical
+        if alike and _look_like_annotators(table, alike, named_as_labels):
+            table.notes.append(
+                f"{len(alike)} columns hold the same labels, and were read as one annotator each."
+            )
             roles.layout = "wide"
-            return wide_columns
+            return alike
     if named_as_labels:
         rivals = [name for name in categorical if re.search("label|annotation", field_key(name))]
-        unused_count = len(categorical) - len(rivals)
-        return [
-            _choose_named_label(table, named_as_labels + rivals, has_row_per_label, unused_count)
-        ]
+        texts_repeat = bool(roles.text) and count_distinct(table, roles.text) < 0.6 * len(table)
+        is_long = has_row_per_label or texts_repeat
+        return [_choose_named_label(table, named_as_labels + rivals, is_long)]
     return [_only_possible_label_column(table, others, categorical, has_row_per_label)]
 
 
@@ -331,11 +337,11 @@ def _find_list_column(
 ) -> str | None:
     """Find the column whose cells each hold all of an item's labels or counts.
 
-    A column of lists that is named as labels comes first, then one named as counts, then as shares,
-    and then any whose lists look like labels. Within a kind, nested fields give way to others.
+    A column of lists that is named as labels comes first, then one named as counts, and then as
+    shares. Within a kind, nested fields give way to others.
 
     Args:
-        table: The table, which gains a note if the column was chosen by its contents alone.
+        table: The table that is being read.
         candidates: The names of the columns to consider.
         named_as_labels: Those of them with a name such as `label` or `gold`.
 
@@ -343,51 +349,19 @@ def _find_list_column(
         The column's name, or None.
 
     Raises:
-        InputError: If two columns of the first kind that fits do so equally.
+        LabelDoubt: If two columns of the first kind that fits do so equally.
     """
-
-    def holds_lists(name: str) -> bool:
-        """Return whether a column's cells are lists or mappings, in brackets or joined."""
-        return cells.is_structured(table[name]) or cells.find_separator(table[name]) is not None
-
-    def is_named_list(name: str) -> bool:
-        """Return whether a column is named as the labels, and holds lists."""
-        return name in named_as_labels and holds_lists(name)
-
-    def is_count_list(name: str) -> bool:
-        """Return whether a column is named as counts, and holds lists."""
-        return bool(names.COUNTS.fullmatch(field_key(name))) and holds_lists(name)
-
-    def is_share_list(name: str) -> bool:
-        """Return whether a column is named as shares, and holds lists in brackets."""
-        return bool(names.SHARES.fullmatch(field_key(name))) and cells.is_structured(table[name])
-
-    def is_unnamed_list(name: str) -> bool:
-        """Tell whether a column holds lists of labels, though its name does not say so.
-
-        Its entries must include every class of the first column that is named as labels, or without
-        one be 2 to 20 distinct values. Nested fields, and columns with a name such as `tokens` or
-        `options`, never do.
-        """
-        if name in named_as_labels or "." in name or not holds_lists(name):
-            return False
-        if field_key(name) in _LISTS_OF_OTHER_THINGS:
-            return False
-        entries = lists.vocabulary_of_lists(table[name])
-        if named_as_labels:
-            classes = cells.vocabulary(table[named_as_labels[0]]) - {"-1"}
-            return bool(entries) and classes <= entries
-        return 1 < len(entries) <= _MAX_CLASSES_IN_UNNAMED_LISTS
-
-    for fits in (is_named_list, is_count_list, is_share_list, is_unnamed_list):
-        matches = _prefer_top_level(list(filter(fits, candidates)))
+    named_as_counts = [name for name in candidates if names.COUNTS.fullmatch(field_key(name))]
+    named_as_shares = [
+        name
+        for name in candidates
+        if names.SHARES.fullmatch(field_key(name)) and cells.is_structured(table[name])
+    ]
+    for named in (named_as_labels, named_as_counts, named_as_shares):
+        matches = _prefer_top_level([name for name in named if cells.holds_lists(table[name])])
         if len(matches) > 1:
             raise _ambiguous_labels_error(table, matches)
         if matches:
-            if fits is is_unnamed_list:
-                table.notes.append(
-                    f'"{matches[0]}" was taken for the labels: it holds lists of them.'
-                )
             return matches[0]
     return None
 
@@ -404,53 +378,6 @@ def _convert_crosses_to_ones(table: Table, columns: list[str]) -> None:
     if len(crossed) > 1:
         for name in crossed:
             table.columns[name] = table[name].map(lambda cell: "1" if cell else "0")
-
-
-def _find_wide_columns(
-    table: Table,
-    columns: list[str],
-    categorical: list[str],
-    named_as_labels: list[str],
-    is_wide: bool,
-) -> list[str]:
-    """Find the columns that hold one annotator's labels each.
-
-    Columns that are named like `rater_1` come first. Next are columns that share their labels,
-    unless those are numbers or yes and no, or another column is named as the label and not as a
-    consensus. With `is_wide` those exceptions fall away, and all of `categorical` is the last
-    resort.
-
-    Args:
-        table: The table, which gains a note if they were chosen for their shared labels.
-        columns: The columns to consider.
-        categorical: Those of them whose values could be labels.
-        named_as_labels: The table's other columns that are named as a label or a consensus.
-        is_wide: Whether the options say that there is a column per annotator.
-
-    Returns:
-        The columns' names, or an empty list.
-
-    Raises:
-        InputError: If columns named per annotator seem to answer different questions, or columns
-            that were passed over use only classes of the first of `named_as_labels`.
-    """
-    if named_per_annotator := _columns_named_per_annotator(table, columns):
-        return named_per_annotator
-    alike = _columns_sharing_labels(table, categorical)
-    if alike and (is_wide or _look_like_annotators(table, alike, named_as_labels)):
-        table.notes.append(
-            f"{len(alike)} columns hold the same labels, and were read as one annotator each. If "
-            f"they are not, name the right ones with {option_name('label')}; if each is an item, "
-            f"set {option_name('layout')} to survey."
-        )
-        return alike
-    if is_wide and categorical:
-        return categorical
-    if named_as_labels and alike:
-        classes = cells.vocabulary(table[named_as_labels[0]])
-        if all(cells.vocabulary(table[name]) <= classes for name in alike):
-            raise _ambiguous_labels_error(table, named_as_labels + alike)
-    return []
 
 
 def _columns_named_per_annotator(table: Table, columns: list[str]) -> list[str]:
@@ -483,13 +410,13 @@ def _columns_named_per_annotator(table: Table, columns: list[str]) -> list[str]:
         if len(questions) > 1 and len(people) < len(family):
             raise _ambiguous_labels_error(table, family)
         are_numeric = all(cells.is_numeric(table[name]) for name in family)
-        if are_numeric or _columns_sharing_labels(table, family) == family or len(table) < 10:
+        if are_numeric or columns_sharing_labels(table, family) == family or len(table) < 10:
             return family
         raise _ambiguous_labels_error(table, family)
     return []
 
 
-def _columns_sharing_labels(table: Table, columns: list[str]) -> list[str]:
+def columns_sharing_labels(table: Table, columns: list[str]) -> list[str]:
     """Find the largest set of columns that draw on one set of labels.
 
     At least half of each one's distinct labels must be among those of a single column. The 20
@@ -535,20 +462,17 @@ def _look_like_annotators(table: Table, columns: list[str], named_as_labels: lis
     return not (labels <= {"true", "false", "x"} or labels <= {"yes", "no", "y", "n"})
 
 
-def _choose_named_label(
-    table: Table, columns: list[str], has_row_per_label: bool, unused_count: int
-) -> str:
+def _choose_named_label(table: Table, columns: list[str], has_row_per_label: bool) -> str:
     """Choose one among the columns that are named as the label.
 
     Nested fields and sentences give way to others. If several columns are left, they must hold the
     same labels under other names, and words are preferred to numbers.
 
     Args:
-        table: The table, which gains a note if `unused_count` is not zero.
+        table: The table that is being read.
         columns: The names of those columns.
         has_row_per_label: Whether each row is one person's label. A consensus, such as `gold`, then
             gives way to the others too.
-        unused_count: How many other columns of categories are passed over, for the note.
 
     Returns:
         The column's name.
@@ -564,13 +488,7 @@ def _choose_named_label(
     if any(len(table[name].values) != count_distinct(table, columns) for name in columns):
         raise _ambiguous_labels_error(table, columns)
     # What is left is one column, or the same labels as numbers and as names.
-    chosen = min(columns, key=lambda name: cells.is_numeric(table[name]))
-    if unused_count:
-        table.notes.append(
-            f'The labels are those in "{chosen}". Other columns of categories ({unused_count}) '
-            f"were not used; {option_name('label')} chooses."
-        )
-    return chosen
+    return min(columns, key=lambda name: cells.is_numeric(table[name]))
 
 
 def _only_possible_label_column(
@@ -578,8 +496,8 @@ def _only_possible_label_column(
 ) -> str:
     """Find the one column whose values could be labels, where no name says so.
 
-    Columns of categories with two or more labels are considered, or else numeric columns, or else
-    any of categories.
+    Columns of lists and of categories with two or more labels are considered, or else numeric
+    columns, or else any of categories.
 
     Args:
         table: The table, which gains a note that names the column.
@@ -599,6 +517,13 @@ def _only_possible_label_column(
         raise refusals.spans_error(table.origin)
     numeric = [name for name in columns if cells.is_numeric(table[name])]
     varied = [name for name in categorical if len(cells.vocabulary(table[name])) > 1]
+    varied += [
+        name
+        for name in columns
+        if name not in varied
+        and cells.holds_lists(table[name])
+        and not holds_dialogues(table[name])
+    ]
     candidates = varied or numeric or categorical
     if len(candidates) == 1 and len(numeric) <= 1:
         table.notes.append(
@@ -606,10 +531,10 @@ def _only_possible_label_column(
         )
         return candidates[0]
     if not candidates:
-        raise InputError(
-            f"{table.origin}: no column looks like labels. Name one of "
-            f"{format_names(table.columns, 30)} with {option_name('label')}, or give a file of "
-            f"labels with {option_name('labels')}."
+        raise LabelDoubt(
+            f"{table.origin}: no column looks like labels.",
+            advice=f"Name one of {format_names(table.columns, 30)} with {option_name('label')}, or "
+            f"give a file of labels with {option_name('labels')}.",
         )
     if len(numeric) > 1 and not has_row_per_label and set(candidates) <= set(numeric):
         raise _counts_or_ratings_error(table, numeric)
@@ -633,17 +558,17 @@ def _counts_or_ratings_error(table: Table, columns: list[str]) -> InputError:
         table: The table, whose file the message names.
         columns: The names of the columns, which could be one class, annotator or tag each.
     """
-    return InputError(
-        f"{table.origin}: the numbers in {format_names(columns)} could be counts or ratings. Set "
-        f"{option_name('layout')} to counts if each column is a class, or to wide if each is an "
-        f"annotator. If only one column holds labels, name it with {option_name('label')}. If each "
-        f"is a tag, set {option_name('multi_label')}, and for counts {option_name('total')}."
+    return LabelDoubt(
+        f"{table.origin}: the numbers in {format_names(columns)} could be counts or ratings.",
+        advice=f"{option_name('layout')} says whether each column is a class (counts) or an "
+        f"annotator (wide). If each is a tag, set {option_name('multi_label')}, and for counts of "
+        f"ticks {option_name('total')}.",
     )
 
 
 def _ambiguous_labels_error(table: Table, columns: list[str]) -> InputError:
-    """Build, without raising it, the error that asks which of these columns holds the labels."""
-    return InputError(
-        f"{table.origin}: {format_names(columns, 30)} could each hold the labels. Name the right "
-        f"one with {option_name('label')}, or several if each is an annotator."
+    """Build, without raising it, the doubt about which of these columns holds the labels."""
+    return LabelDoubt(
+        f"{table.origin}: {format_names(columns, 30)} could each hold the labels.",
+        advice=f"{option_name('label')} names the right one, or several if each is an annotator.",
     )

@@ -4,23 +4,28 @@ Every layout is first brought to `RawLabels`, which has an entry for each label 
 items and the count of what is left out are then worked out in one way for all layouts.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, option_name
+from budgetsweep.errors import InputError
 from budgetsweep.readers import chaosnli, names
+from budgetsweep.readers.doubt import Doubt, LabelDoubt, Options
 from budgetsweep.readers.files.records import flatten
 from budgetsweep.readers.layouts import cells, refusals, tags, tools
+from budgetsweep.readers.layouts.alternatives import possible_readings
 from budgetsweep.readers.layouts.assembly import assemble_annotations
 from budgetsweep.readers.layouts.counts import read_counts
 from budgetsweep.readers.layouts.detection import guess_labels
-from budgetsweep.readers.layouts.final_checks import check_reading
-from budgetsweep.readers.layouts.item_checks import check_item_columns
+from budgetsweep.readers.layouts.item_checks import check_for_unread_annotators, check_item_columns
 from budgetsweep.readers.layouts.lists import read_lists
 from budgetsweep.readers.layouts.long_and_wide import read_long, read_wide
 from budgetsweep.readers.layouts.raw_labels import RawLabels
 from budgetsweep.readers.layouts.repeats import drop_copied_rows
+from budgetsweep.readers.layouts.result_checks import check_result, check_rows_were_used
+from budgetsweep.readers.layouts.rivals import check_for_rivals
 from budgetsweep.readers.layouts.roles import Roles, guess_id, guess_texts
 from budgetsweep.readers.layouts.skipping import check_for_rows_to_skip, drop_skipped_rows
 from budgetsweep.readers.source import TOOLS, DataSource
@@ -48,6 +53,8 @@ class ParsedLabels:
         credit: The source to cite, where the table is a published dataset.
         is_certain: Whether the table could be nothing but multi-label.
         tag: The one tag that is wanted as a yes-or-no task, if the `label` option names one.
+        own_columns: In a tool's export, the columns that the project showed or asked for, as
+            opposed to the tool's bookkeeping.
     """
 
     table: Table
@@ -58,11 +65,16 @@ class ParsedLabels:
     credit: str = ""
     is_certain: bool = False
     tag: str | None = None
+    own_columns: tuple[str, ...] = ()
 
     @property
-    def has_several_tags_in_an_answer(self) -> bool:
-        """Whether anyone ticked two or more tags on an item, in labels that were read as tags."""
-        return any('", "' in answer for answer in self.raw_labels.label.values)
+    def unused_columns(self) -> tuple[str, ...]:
+        """The names of the columns that are not empty, and play no part in the reading."""
+        return tuple(
+            name
+            for name in self.roles.unassigned_columns(self.table)
+            if self.table[name].filled_values and (not self.tool or name in self.own_columns)
+        )
 
 
 def interpret_table(table: Table, spec: DataSource, name: str) -> Annotations:
@@ -78,8 +90,9 @@ def interpret_table(table: Table, spec: DataSource, name: str) -> Annotations:
         names a tag of a multi-label table, that tag is a task with the classes no and yes.
 
     Raises:
-        InputError: If the table holds no usable labels, or could be read in ways that give
-            different counts. The message names the option that settles it.
+        Doubt: If the table could be read in ways that give different counts, or the result is not
+            plausible. Its answers have not been tried.
+        InputError: If the table holds no usable labels.
 
     Example:
         >>> from pathlib import Path
@@ -89,12 +102,16 @@ def interpret_table(table: Table, spec: DataSource, name: str) -> Annotations:
         >>> data.reading.layout, len(data), data.classes
         ('long', 300, ('bike', 'broom', 'pen'))
     """
-    parsed = parse_labels(table, spec)
-    data = assemble_annotations(parsed.table, parsed.roles, parsed.raw_labels, parsed.spec, name)
-    if not parsed.tool:
-        check_reading(parsed.table, parsed.roles, parsed.spec, data)
-    reading = replace(data.reading, layout=parsed.tool or data.reading.layout)
-    data = replace(data, reading=reading, credit=parsed.credit)
+    with adding_possible_readings(table, spec):
+        parsed, data = _read_and_check(table, spec, name)
+
+    def read_otherwise(rows: Table, options: Options) -> Annotations:
+        """Read some of the table's rows with further options, and the same texts."""
+        other_spec = spec.model_copy(update=options | {"text": parsed.roles.text})
+        return _read_and_check(rows, other_spec, name)[1]
+
+    if not (parsed.tool or parsed.spec.label or data.tags):
+        check_for_rivals(parsed.table, parsed.roles, read_otherwise)
     if parsed.tag is None:
         return data
     tag_keys = list(map(fold, data.outcomes))
@@ -104,13 +121,50 @@ def interpret_table(table: Table, spec: DataSource, name: str) -> Annotations:
     return replace(data.tag(tag_keys.index(fold(parsed.tag))), name=name, classes=("no", "yes"))
 
 
+@contextmanager
+def adding_possible_readings(table: Table, spec: DataSource) -> Iterator[None]:
+    """Give a doubt about the labels, which a `with` block raises, all the answers that it may have.
+
+    Args:
+        table: The table that the block reads.
+        spec: The user's reading options. The columns that they give another role are left alone.
+
+    Yields:
+        Nothing.
+    """
+    try:
+        yield
+    except LabelDoubt as doubt:
+        if spec.layout == "survey" or (spec.layout or tools.detect_tool(table)) not in TOOLS:
+            roles = Roles.from_options(table.copy(), spec.model_copy(update={"label": []}))
+            doubt.answers += possible_readings(table, roles.unassigned_columns(table))
+        raise
+
+
+def _read_and_check(table: Table, spec: DataSource, name: str) -> tuple[ParsedLabels, Annotations]:
+    """Read a table in the one way that its options and names give, and test the result."""
+    parsed = parse_labels(table, spec)
+    table, roles = parsed.table, parsed.roles
+    data = assemble_annotations(table, roles, parsed.raw_labels, parsed.spec, name)
+    layout = parsed.tool or data.reading.layout
+    reading = replace(data.reading, layout=layout, unused=parsed.unused_columns)
+    data = replace(data, reading=reading, credit=parsed.credit)
+    if not parsed.tool:
+        check_rows_were_used(table, roles, parsed.spec)
+        if roles.layout == "long" and not (roles.annotator or spec.duplicates):
+            check_for_unread_annotators(table, roles)
+    if parsed.tool in (None, "survey"):
+        check_result(table, roles, parsed.spec, data)
+    return parsed, data
+
+
 def parse_labels(table: Table, spec: DataSource, is_delivery: bool = False) -> ParsedLabels:
     """Work out how a table holds its labels and what each column is for, and extract the labels.
 
     A table that cannot be read with one class per label is tried again as multi-label, unless it is
     a delivery or the options rule that out. That reading is used if the table could be nothing
     else, or if the `label` option names no column, and so a tag, while `multi_label` or `total` is
-    set. Otherwise the first error is raised, with a hint if an answer has several tags.
+    set. Otherwise the first error is raised, with that reading as one more answer to a doubt.
 
     Args:
         table: The contents of the file or files. It is not changed.
@@ -142,10 +196,8 @@ def parse_labels(table: Table, spec: DataSource, is_delivery: bool = False) -> P
             raise
         if as_tags.is_certain or (tag and (spec.multi_label or spec.total)):
             return replace(as_tags, tag=tag)
-        if as_tags.has_several_tags_in_an_answer and option_name("multi_label") not in str(error):
-            raise InputError(
-                f"{error} If each answer is a set of tags, set {option_name('multi_label')}."
-            ) from None
+        if isinstance(error, Doubt):
+            error.answers.append({"multi_label": True})
         raise
 
 
@@ -262,15 +314,16 @@ def _parse_tool_export(
         shown = [name for name in export.shown_columns if not names.is_budgetsweep_column(name)]
         guess_texts(table, roles, shown, all_shown=True)
     spec = spec.model_copy(update={"layout": "long", "label": [label_column]})
+    own = (*export.shown_columns, *export.questions)
     if spec.multi_label:
-        tag_sets, is_certain = tags.read_exported_tags(table, roles, spec, export.tag)
-        return ParsedLabels(table, roles, tag_sets, spec, tool, is_certain=is_certain)
+        tag_sets, is_sure = tags.read_exported_tags(table, roles, spec, export.tag)
+        return ParsedLabels(table, roles, tag_sets, spec, tool, is_certain=is_sure, own_columns=own)
     if export.tag:
         raise refusals.multi_label_error(
             table.origin,
             f"annotators accepted or rejected {format_names(table[export.tag].filled_values)}",
         )
-    return ParsedLabels(table, roles, read_long(table, roles, spec), spec, tool)
+    return ParsedLabels(table, roles, read_long(table, roles, spec), spec, tool, own_columns=own)
 
 
 def _unpack_json_objects(table: Table) -> None:

@@ -1,17 +1,22 @@
 """This module asks whether rows that were taken for one item are really several items."""
 
 import re
-from itertools import combinations
+from itertools import combinations, filterfalse
 
-from budgetsweep.errors import InputError, option_name
-from budgetsweep.readers.layouts.roles import Roles, count_distinct, is_bookkeeping
+import numpy as np
+
+from budgetsweep.errors import option_name
+from budgetsweep.readers.doubt import Doubt
+from budgetsweep.readers.layouts.alternatives import is_summary
+from budgetsweep.readers.layouts.roles import Roles, count_distinct, is_bookkeeping, joint_codes
 from budgetsweep.readers.names import ANY_ID, name_key
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table
+from budgetsweep.readers.table import Table, format_names
 
 _REPETITION_COLUMN = re.compile(r".*(round|pass|session|trial|attempt|wave|repeat|phase).*")
 """Such a column numbers repeated answers to one item, so it does not tell items apart."""
 _MAX_SEARCHED_COLUMNS = 12
+_MOST_OFFERED_QUESTIONS = 3
 
 
 def check_item_columns(table: Table, roles: Roles, spec: DataSource) -> None:
@@ -28,7 +33,7 @@ def check_item_columns(table: Table, roles: Roles, spec: DataSource) -> None:
             has neither id nor texts.
 
     Raises:
-        InputError: If there are such columns. The message gives the `id` for either reading.
+        Doubt: If there are such columns.
     """
     if spec.id or not roles.item_columns:
         return
@@ -37,21 +42,51 @@ def check_item_columns(table: Table, roles: Roles, spec: DataSource) -> None:
     if not candidates:
         return
     extra_columns = candidates[0]
-    current_id = roles.id or ",".join(roles.text)
-    finer_id = ",".join([roles.id, *extra_columns] if roles.id else extra_columns)
+    current_id = [roles.id] if roles.id else roles.text
+    finer_id = [roles.id, *extra_columns] if roles.id else extra_columns
     finer_count = count_distinct(table, roles.item_columns + extra_columns)
-    message = (
-        f"{table.origin} has {item_count:,} items by {current_id}, and {finer_count:,} with "
-        f"{' and '.join(extra_columns)}. Set {option_name('id')} to '{finer_id}' if those are "
-        f"different items, or to '{current_id}' if they are the same."
-    )
     values = table[extra_columns[0]].filled_values
-    if len(values) <= item_count:
-        message += (
-            f" If they are different questions, read one with {option_name('skip')} "
-            f"'{extra_columns[0]}!={values[0]}'."
-        )
-    raise InputError(message)
+    questions = values[:_MOST_OFFERED_QUESTIONS] if len(values) < item_count else []
+    raise Doubt(
+        f"{table.origin} has {item_count:,} items by {format_names(current_id)}, and "
+        f"{finer_count:,} with {' and '.join(extra_columns)}. Those may be different items, the "
+        "same ones, or different questions about them.",
+        {"id": finer_id},
+        {"id": current_id},
+        *({"skip": [*spec.skip, f"{extra_columns[0]}!={value}"]} for value in questions),
+        {"multi_label": True},
+        advice=f"{option_name('id')} names the columns that tell items apart.",
+    )
+
+
+def check_for_unread_annotators(table: Table, roles: Roles) -> None:
+    """Check that no unused column names annotators, some of whom answered an item twice.
+
+    The sign is that its values repeat within an item, but far less often than they would by chance.
+
+    Args:
+        table: The table, which has a row for each label and no known annotators.
+        roles: What the columns hold. Its id and texts tell the items apart.
+
+    Raises:
+        Doubt: If such a column has repeats within items, chance would give over 30 more than three
+            times as many, and it has over half as many values as an item has rows.
+    """
+    rows_per_item = np.bincount(joint_codes([table[name] for name in roles.item_columns]))
+    for name in filterfalse(is_bookkeeping, roles.unassigned_columns(table)):
+        codes = table[name].codes
+        shares = np.bincount(codes) / len(codes)
+        # The chance that two rows share a value, times the pairs of rows within items.
+        expected_repeats = (shares @ shares) * (rows_per_item @ (rows_per_item - 1)) / 2
+        repeats = len(table) - count_distinct(table, [*roles.item_columns, name])
+        has_enough_values = rows_per_item.mean() < 2 * len(shares)
+        if repeats and expected_repeats > 30 + 3 * repeats and has_enough_values:
+            raise Doubt(
+                f'{table.origin}: "{name}" seems to name annotators, who gave {repeats:,} answers '
+                "twice.",
+                {"annotator": name},
+                {"duplicates": "keep"},
+            )
 
 
 def _column_sets_that_split_items(table: Table, roles: Roles, item_count: int) -> list[list[str]]:
@@ -82,6 +117,7 @@ def _column_sets_that_split_items(table: Table, roles: Roles, item_count: int) -
         name
         for name in roles.unassigned_columns(table)
         if not is_bookkeeping(name)
+        and not is_summary(name)
         and not _REPETITION_COLUMN.fullmatch(name_key(name))
         and 1 < len(table[name].filled_values) < len(table)
     ]

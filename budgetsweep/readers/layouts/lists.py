@@ -7,6 +7,7 @@ import numpy as np
 
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
+from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import cells, refusals
 from budgetsweep.readers.layouts.raw_labels import RawLabels, check_one_class_each
 from budgetsweep.readers.layouts.roles import Roles, columns_named, field_key
@@ -15,24 +16,6 @@ from budgetsweep.readers.table import Column, Table, cell_to_text, format_names
 
 _SAMPLE_SIZE = 2_000
 """How many distinct cells of a column are parsed to tell what its lists hold."""
-
-
-def vocabulary_of_lists(column: Column) -> set[str]:
-    """Collect the labels that occur in a column of lists.
-
-    Args:
-        column: The column, of which the first 2,000 distinct cells are read.
-
-    Returns:
-        Every entry that is not empty, or a mapping's keys, in a form that ignores case, spacing and
-        the way a number is written.
-    """
-    separator = cells.find_separator(column)
-    keys: set[str] = set()
-    for cell in column.filled_values[:_SAMPLE_SIZE]:
-        entries = cells.parse_collection(cell, separator)
-        keys.update(cells.label_key(cell_to_text(entry)) for entry in entries)
-    return keys - {""}
 
 
 def detect_single_column_layout(
@@ -92,7 +75,6 @@ def detect_single_column_layout(
         raise refusals.multi_label_error(
             table.origin,
             f'no list in "{name}" holds a label twice, as it would where annotators agree',
-            f" If each entry is one annotator's label, set {option_name('layout')} to lists.",
         )
     return "lists"
 
@@ -181,10 +163,12 @@ def _counts_or_labels_error(table: Table, name: str, meaning_as_counts: str) -> 
         meaning_as_counts: Words for what a cell would hold as counts, such as "a count for each
             class".
     """
-    return InputError(
-        f'{table.origin}: the numbers in "{name}" could be counts or labels. Set '
-        f"{option_name('layout')} to counts if a cell holds {meaning_as_counts}, or to lists if it "
-        "holds each annotator's label."
+    return Doubt(
+        f'{table.origin}: a cell of "{name}" could hold {meaning_as_counts}, or each annotator\'s '
+        "label.",
+        {"layout": "counts"},
+        {"layout": "lists"},
+        advice=f"{option_name('layout')} says which, as counts or lists.",
     )
 
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, option_name
+from budgetsweep.readers.files.grid import header_doubt
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.raw_labels import RawLabels, check_one_class_each
 from budgetsweep.readers.layouts.roles import Roles
@@ -50,7 +50,7 @@ def read_wide(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
 
     Args:
         table: The table.
-        roles: Which columns hold the id, the texts, the labels and so on.
+        roles: Which columns hold the id, the texts, the labels and so on. It gains such partners.
         spec: The user's reading options.
 
     Returns:
@@ -80,6 +80,7 @@ def read_wide(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
     check_one_class_each(table, label, row, spec)
     annotator_columns = [_paired_annotator_column(table, roles, name) for name in roles.label]
     if all(annotator_columns):
+        roles.annotator_columns = annotator_columns
         return RawLabels(row, label, stack_filled_rows(annotator_columns))
     column_number = np.repeat(np.arange(len(filled_rows)), [len(rows) for rows in filled_rows])
     annotator = Column.from_codes(column_number, [fold(name) for name in roles.label])
@@ -143,8 +144,6 @@ def _check_header_is_not_data(table: Table, label_column: str, spec: DataSource)
         and "0" not in table.columns  # pandas numbers unnamed columns from 0
         and table.row_numbers[0] > 1
     ):
-        raise InputError(
-            f'{table.origin}: the header "{label_column}" is also one of the labels, so the first '
-            f"row may be data. Add a header, or set {option_name('header_row')} to 0 for none or 1 "
-            "to keep it."
+        raise header_doubt(
+            f'{table.origin}: the header "{label_column}" is also one of the labels.'
         )

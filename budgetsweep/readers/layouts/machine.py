@@ -9,6 +9,7 @@ import numpy as np
 from budgetsweep.data.labels import MachineLabels
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, did_you_mean, option_name
+from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.cells import label_key
 from budgetsweep.readers.layouts.classes import class_number
@@ -86,10 +87,17 @@ def machine_annotator_masks(
     if suspect is not None:
         is_named_so = is_named_like_machine(suspect)
         reason = "is named like a model" if is_named_so else "alone labelled every item"
-        raise InputError(
-            f'{table.origin}: the annotator "{suspect}" {reason}. If it is a model, name it '
-            f"with {option_name('machine')}. If {'the others' if masks else 'all'} are people, "
-            f"{'add' if masks else 'set that to'} none."
+        given = as_list(spec.machine or [])
+        confidences = as_list(spec.machine_confidence or [])
+        raise Doubt(
+            f'{table.origin}: the annotator "{suspect}" {reason}.',
+            {
+                "machine": [*given, suspect],
+                "machine_confidence": [*confidences, "none"] if confidences else None,
+            },
+            {"machine": [*given, "none"]},
+            advice=f"{option_name('machine')} names the models, and none says that "
+            f"{'the others' if masks else 'all'} are people.",
         )
     return masks
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from budgetsweep.errors import option_name
 from budgetsweep.readers.layouts import cells, refusals
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table
@@ -87,9 +86,4 @@ def _check_not_joined(value: str, vocabulary: set[str], place: str) -> None:
         if len(entries) > 1 and (
             value[0] in "[{" or all(cells.label_key(str(entry)) in vocabulary for entry in entries)
         ):
-            raise refusals.multi_label_error(
-                place,
-                f'"{value:.60}" is several labels in one cell',
-                f" If they come from different annotators, set {option_name('layout')} to lists; "
-                f"if it is a class of its own, list it in {option_name('classes')}.",
-            )
+            raise refusals.multi_label_error(place, f'"{value:.60}" is several labels in one cell')

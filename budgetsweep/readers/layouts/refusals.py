@@ -3,26 +3,29 @@
 import re
 
 from budgetsweep.errors import InputError, option_name
+from budgetsweep.readers.doubt import Doubt
 
 _OFFSETS_OR_COORDINATES = re.compile(
     r"""['"](start\w*|begin|x|points)['"]\s*:|\[\s*\d+\s*,\s*\d+\s*,"""
 )
 
 
-def multi_label_error(place: str, cause: str, otherwise: str = "") -> InputError:
-    """Build the error for labels that look like sets of tags, which suggests `multi_label`.
+def multi_label_error(place: str, cause: str) -> Doubt:
+    """Build the doubt about labels that look like sets of tags.
 
     Args:
         place: The file, or the file and row.
         cause: What was seen there, as a clause without a full stop.
-        otherwise: Further advice for the case that they are not tags, starting with a space.
 
     Returns:
-        The error, for the caller to raise.
+        The doubt, for the caller to raise. Its answers read them as tags, or as several people's.
     """
-    return InputError(
-        f"{place}: {cause}. If each answer is a set of tags, set "
-        f"{option_name('multi_label')}.{otherwise}"
+    return Doubt(
+        f"{place}: {cause}.",
+        {"multi_label": True},
+        {"layout": "lists"},
+        advice=f"{option_name('multi_label')} says that each answer is a set of tags, and "
+        f"{option_name('classes')} lists labels that are one class each.",
     )
 
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from budgetsweep.errors import InputError, option_name
+from budgetsweep.readers.doubt import Doubt, Options
 from budgetsweep.readers.layouts.roles import Roles, columns_named, joint_codes
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
@@ -150,15 +151,16 @@ def _conflicting_answers_error(table: Table, rows: np.ndarray) -> InputError:
         rows: The row of each answer that contradicts an earlier one. The message counts them, and
             names the first.
     """
-    message = (
+    answers: list[Options] = [{"annotator": "file"}] if table.files else []
+    answers += [{"duplicates": rule} for rule in ("last", "first", "keep")]
+    return Doubt(
         f"{table.describe_row(rows.min())}: this annotator gave the item another answer too (cases "
-        f"in all: {len(rows):,}). Set {option_name('duplicates')} to last for corrections, to "
-        "first, or to keep for answers that all count. If a row is one tick of several, set "
-        f"{option_name('multi_label')}."
+        f"in all: {len(rows):,}). That may be a correction, a second round or a second tag.",
+        *answers,
+        {"multi_label": True},
+        advice=f"{option_name('duplicates')} says which of the answers count. If a row is one tick "
+        f"of several, set {option_name('multi_label')}.",
     )
-    if table.files:
-        message += f" If each file is one person's, set {option_name('annotator')} to file."
-    return InputError(message)
 
 
 def _time_ranks(table: Table) -> np.ndarray:

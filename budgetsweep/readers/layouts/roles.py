@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
+from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import cells
+from budgetsweep.readers.layouts.dialogues import holds_dialogues, write_out_turns
 from budgetsweep.readers.names import leaf_name, name_key
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, format_names
@@ -32,6 +35,7 @@ class Roles:
         choices: The columns that hold the options of a multiple-choice task.
         label: The columns that hold the labels.
         annotator: The column that says who gave each label.
+        annotator_columns: In a wide table, the columns that say who filled each label column.
         total: The column that says how many labels an item has.
         group_by: The column, such as a document, whose items always share a fold.
         split: The column of train, dev and test.
@@ -46,6 +50,7 @@ class Roles:
     choices: list[str] = field(default_factory=list)
     label: list[str] = field(default_factory=list)
     annotator: str | None = None
+    annotator_columns: list[str] = field(default_factory=list)
     total: str | None = None
     group_by: str | None = None
     split: str | None = None
@@ -111,6 +116,18 @@ class Roles:
         self.machine_confidence = confidences if any(confidences) else []
         self.label = [name for name in self.label if name not in (*self.machine, *confidences)]
 
+    def compare_choices_as_texts(self, class_count: int) -> None:
+        """Make two choices into texts, where a model could not score each of them by itself.
+
+        That is so if there are further classes, such as a tie, or if there is no prompt.
+
+        Args:
+            class_count: The task's number of classes.
+        """
+        has_more_classes = class_count > 2 and len(self.text) == 1
+        if len(self.choices) == 2 and (has_more_classes or not self.text):
+            self.text, self.choices = self.text + self.choices, []
+
     @property
     def item_columns(self) -> list[str]:
         """The names of the columns that tell items apart: the texts, the choices and any id."""
@@ -128,7 +145,7 @@ class Roles:
         """
         assigned = {self.id, self.annotator, self.total, self.split, self.group_by}
         assigned |= {*self.text, *self.choices, *self.label}
-        assigned |= {*self.machine, *self.machine_confidence}
+        assigned |= {*self.machine, *self.machine_confidence, *self.annotator_columns}
         if self.id:
             assigned.update(self.id.split(_JOINED_ID_SEPARATOR))
         return [name for name in table.columns if name not in assigned]
@@ -144,7 +161,7 @@ class Roles:
         description = {
             role: ", ".join(columns) if isinstance(columns, list) else columns
             for role, columns in vars(self).items()
-            if columns and role != "layout"
+            if columns and role not in ("layout", "annotator_columns")
         }
         if self.layout == "wide":
             description["label"] = f"{len(self.label)} columns, one per annotator"
@@ -261,19 +278,17 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
     """Fill in `roles.text` and `roles.choices`, unless the texts are known already.
 
     A conventional pair of names, such as premise and hypothesis, comes first, then a conventional
-    single name, and then any column of prose. If there is none, `roles.text` stays empty.
+    single name, and then the only column of prose. If there is none, `roles.text` stays empty.
 
     Args:
-        table: The table, which gains a note if the text has no conventional name, or if other
-            columns hold sentences too.
+        table: The table, which gains a note if the text has no conventional name.
         roles: Which columns hold the id, the texts and so on, as far as is known. It is changed.
         among: The columns to consider.
         all_shown: Whether annotators saw each of these columns. Two of them may then be a pair,
             and a text need not be prose.
 
     Raises:
-        InputError: If no name decides, and more than one column could be the text, or more than two
-            with `all_shown`.
+        Doubt: If another column could be the text too, or a part of it.
     """
     if roles.text:
         return
@@ -282,21 +297,13 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
     candidates = [name for name in among if name in usable]
     roles.choices = roles.choices or _find_choice_columns(table, candidates)
     candidates = [name for name in candidates if name not in roles.choices]
-    if pair := _find_text_pair(table, candidates):
-        roles.text = pair
-        return
-
-    named_as_text = [
-        name for name in columns_named(candidates, names.TEXT) if _could_be_text(table, name)
-    ]
-    prose = _prose_columns(table, [name for name in candidates if name not in named_as_text[:1]])
-    if named_as_text and not _is_outranked_by_prose(table, named_as_text[0], prose):
-        roles.text = named_as_text[:1]
-        if prose:
-            table.notes.append(
-                f'The text is "{named_as_text[0]}" alone, though other columns hold sentences too. '
-                f"For a pair, name both with {option_name('text')}."
-            )
+    named = [name for name in columns_named(candidates, names.TEXT) if _could_be_text(table, name)]
+    texts = _find_text_pair(table, candidates) or named[:1]
+    prose = _prose_columns(table, [name for name in candidates if name not in texts])
+    if texts:
+        if rivals := _rival_texts(table, texts, prose):
+            raise _text_doubt(table, texts, rivals)
+        roles.text = texts
         return
 
     if not all_shown and not _ids_number_the_answers(table):
@@ -306,15 +313,59 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
     if all_shown and not prose:
         texts = [name for name in candidates if _could_be_model_input(table, name)]
     if len(texts) > (2 if all_shown else 1):
-        raise InputError(
-            f"{table.origin}: {format_names(texts)} could each be the text. Name the one that a "
-            f"model should read, or the two of a pair, with {option_name('text')}."
-        )
+        raise _text_doubt(table, texts[:1], texts[1:])
     roles.text = texts
     if texts:
         table.notes.append(
             f"Column {format_names(texts)}: taken for the text, since no column is named so."
         )
+
+
+def _rival_texts(table: Table, texts: list[str], prose: list[str]) -> list[str]:
+    """Select the other columns of sentences that could be the text, or a part of it.
+
+    They are filled in over 80% of the rows, with several values. Beside a pair, or a name such as
+    `text`, they need a text's name too, such as `context`, unless that column has only a few
+    values.
+    """
+    rivals = [
+        name
+        for name in prose
+        if table[name].is_blank().mean() < 0.2 and len(table[name].filled_values) > 1
+    ]
+    is_fixed = _has_only_a_few_values(table[texts[0]], _most_distinct_values(table, rivals))
+    if len(texts) > 1 or (field_key(texts[0]) in names.SURE_TEXT and not is_fixed):
+        return columns_named(rivals, (*names.TEXT, *chain(*names.PAIRS)))
+    return rivals
+
+
+def _text_doubt(table: Table, texts: list[str], rivals: list[str]) -> Doubt:
+    """Build, without raising it, the doubt about which columns a model should read."""
+
+    def in_order(*columns: str) -> list[str]:
+        """Sort some columns as the table has them."""
+        return [name for name in table.columns if name in columns]
+
+    choices = [texts, *([name] for name in rivals), *(in_order(*texts, name) for name in rivals)]
+    if len(texts) + len(rivals) == 3:
+        choices.insert(1, in_order(*texts, *rivals))
+    return Doubt(
+        f"{table.origin}: {format_names(in_order(*texts, *rivals))} all hold sentences.",
+        *({"text": columns} for columns in choices),
+        advice=f"{option_name('text')} names the column that a model reads, or the two of a pair.",
+    )
+
+
+def write_out_dialogues(table: Table, roles: Roles) -> None:
+    """Replace the lists of turns in a table's text columns by a line for each turn.
+
+    Args:
+        table: The table, which is changed.
+        roles: Which columns hold the texts and the choices.
+    """
+    for name in roles.text + roles.choices:
+        if any(cell[0] == "[" for cell in table[name].filled_values):
+            table.columns[name] = table[name].map(write_out_turns)
 
 
 def guess_id(table: Table, roles: Roles) -> None:
@@ -430,7 +481,7 @@ def _prose_columns(table: Table, columns: list[str]) -> list[str]:
         for name in columns
         if not is_bookkeeping(name)
         and not _names_labels_or_annotators(name)
-        and cells.is_prose(table[name])
+        and (cells.is_prose(table[name]) or holds_dialogues(table[name]))
     ]
     # Columns that share their few values hold long class names.
     repeated_values = {
@@ -444,25 +495,6 @@ def _prose_columns(table: Table, columns: list[str]) -> list[str]:
         if any(other != name and values & repeated_values[other] for other in repeated_values)
     }
     return [name for name in prose if name not in class_columns]
-
-
-def _is_outranked_by_prose(table: Table, name: str, prose: list[str]) -> bool:
-    """Tell whether a column that is named as a text should give way to others that hold sentences.
-
-    Args:
-        table: The table that is being read.
-        name: The column that is named as a text.
-        prose: The names of the other columns that hold sentences.
-
-    Returns:
-        False if there are no others. Otherwise, whether it is called `comment`, or has at most ten
-        distinct values and at most a third as many as the most varied of them.
-    """
-    if not prose:
-        return False
-    return field_key(name) == "comment" or _has_only_a_few_values(
-        table[name], _most_distinct_values(table, prose)
-    )
 
 
 def _has_only_a_few_values(column: Column, expected_count: int) -> bool:

@@ -4,6 +4,7 @@ import re
 
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option_name
+from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts.roles import Roles, count_distinct, field_key
 from budgetsweep.readers.names import AGGREGATE, name_key
 from budgetsweep.readers.source import DataSource
@@ -62,10 +63,10 @@ def check_for_rows_to_skip(table: Table, roles: Roles, spec: DataSource) -> None
             but a `column!=value` rule that of withdrawn work.
 
     Raises:
-        InputError: If there are such rows. The message gives the `skip` rule that drops them.
+        Doubt: If there are such rows.
     """
     if all("!=" in rule for rule in spec.skip):
-        _check_for_withdrawn_work(table, _columns_about_answers(table, roles))
+        _check_for_withdrawn_work(table, _columns_about_answers(table, roles), spec.skip)
     if roles.annotator and not spec.skip:
         _check_for_consensus_annotator(table, roles.annotator)
 
@@ -92,23 +93,24 @@ def _columns_about_answers(table: Table, roles: Roles) -> list[str]:
     ]
 
 
-def _check_for_withdrawn_work(table: Table, columns: list[str]) -> None:
+def _check_for_withdrawn_work(table: Table, columns: list[str], rules: list[str]) -> None:
     """Check that no column marks rows as rejected, deleted, invalid or the like.
 
     Args:
         table: The table that is being read.
         columns: The names of the columns to check.
+        rules: The `skip` rules that the user gave, which an answer keeps.
 
     Raises:
-        InputError: If one does. The message gives the `skip` rules that leave those rows out.
+        Doubt: If one does.
     """
     markers = [(name, value) for name in columns for value in _withdrawal_values(table, name)]
     if markers:
-        first_column = markers[0][0]
-        rules = ",".join(f"{name}={value}" for name, value in markers)
-        raise InputError(
-            f'{table.origin}: "{first_column}" seems to mark work that was withdrawn. Set '
-            f"{option_name('skip')} to '{rules}' to leave those rows out, or to none to count them."
+        raise Doubt(
+            f'{table.origin}: "{markers[0][0]}" seems to mark work that was withdrawn.',
+            {"skip": [*rules, *(f"{name}={value}" for name, value in markers)]},
+            {"skip": [*rules, "none"]},
+            advice=f"{option_name('skip')} names the rows to leave out.",
         )
 
 
@@ -152,8 +154,9 @@ def _check_for_consensus_annotator(table: Table, annotator_column: str) -> None:
         return
     for name in people:
         if AGGREGATE.fullmatch(name_key(name)):
-            raise InputError(
-                f'{table.origin}: the annotator "{name}" seems to sum up the others. Set '
-                f"{option_name('skip')} to '{annotator_column}={name}' to leave those rows out, or "
-                "to none."
+            raise Doubt(
+                f'{table.origin}: the annotator "{name}" seems to sum up the others.',
+                {"skip": [f"{annotator_column}={name}"]},
+                {"skip": ["none"]},
+                advice=f"{option_name('skip')} names the rows to leave out.",
             )

@@ -71,7 +71,8 @@ class TagTable:
         total_of_row: How many answers each row's item has, or None if no total is given.
 
     Raises:
-        InputError: If the totals are not whole numbers, or add up to too many answers.
+        InputError: If the totals are not whole numbers, or add up to too many answers, or if
+            `bins` has several cuts or comes with a total.
     """
 
     def __init__(self, table: Table, roles: Roles, spec: DataSource) -> None:
@@ -83,6 +84,29 @@ class TagTable:
         else:
             self.annotator_of_row = [""] * len(table)
         self.total_of_row = _read_totals(table, roles, spec)
+        self._mapped_cells = {cells.label_key(old): new for old, new in spec.label_map.items()}
+        if len(spec.bins) > 1 or (spec.bins and spec.total):
+            raise InputError(
+                f"{table.origin}: for tags, {option_name('bins')} is the lowest intensity that "
+                f"counts as a tick. Give one number, and leave out {option_name('total')}."
+            )
+
+    def parse_tick(self, cell: str) -> float | None:
+        """Read a cell that says whether a tag was ticked, how strongly, or by how many people.
+
+        Args:
+            cell: The cell's text. The option `label_map` applies to it first, and then `bins`.
+
+        Returns:
+            1 for a word such as `yes` or `x`, and 0 for one such as `no` or one that is mapped to
+            nothing. A number gives its value, or with a cut 1 from there up and 0 below. Any other
+            text gives None.
+        """
+        cell = self._mapped_cells.get(cells.label_key(cell), cell) or "no"
+        number = cells.parse_number(cell)
+        if number is not None and self.spec.bins:
+            return float(number >= self.spec.bins[0])
+        return _VALUE_OF_WORD.get(fold(cell), number)
 
     def find_item_of_rows(self) -> list[int]:
         """Work out which item each row is about, without changing the table.
@@ -118,18 +142,6 @@ def _read_totals(table: Table, roles: Roles, spec: DataSource) -> np.ndarray | N
             f"{table.origin}: {option_name('total')} should be each item's number of answers."
         )
     return totals
-
-
-def parse_tick(cell: str) -> float | None:
-    """Read a cell that says whether a tag was ticked, or by how many people.
-
-    Args:
-        cell: The cell's text.
-
-    Returns:
-        1 for a word such as `yes` or `x`, 0 for one such as `no`, a number's value, or else None.
-    """
-    return _VALUE_OF_WORD.get(fold(cell), cells.parse_number(cell))
 
 
 def several_ticks_are_common(has_several: Sequence[bool] | np.ndarray) -> bool:

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
+from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import cells, refusals
 from budgetsweep.readers.layouts.roles import columns_named
 from budgetsweep.readers.layouts.tag_answers import (
     Answer,
     TagAnswers,
     TagTable,
-    parse_tick,
     several_ticks_are_common,
 )
 from budgetsweep.readers.table import Column, cell_to_text, format_names
@@ -278,11 +278,11 @@ def _parse_column(source: TagTable, column: Column) -> _ParsedColumn:
             raw_answers[cell] = [("", content)]
 
     all_ticks = [ticks for cell_answers in raw_answers.values() for _, ticks in cell_answers]
-    multi_hot_tags = _multi_hot_tags(all_ticks, source.spec.classes)
+    multi_hot_tags = _multi_hot_tags(source, all_ticks)
     no_tag_words = _NO_TAG - class_keys
     answers_of_cell = {
         cell: [
-            (str(annotator), _ticked_tags(ticks, multi_hot_tags, no_tag_words, source.table.origin))
+            (str(annotator), _ticked_tags(source, ticks, multi_hot_tags, no_tag_words))
             for annotator, ticks in cell_answers
         ]
         for cell, cell_answers in raw_answers.items()
@@ -322,12 +322,12 @@ def _annotator_and_ticks(key: Any, entry: Any) -> tuple[str, Any]:
     return annotator, lists[0]
 
 
-def _multi_hot_tags(all_ticks: list[Any], classes: list[str]) -> list[str]:
+def _multi_hot_tags(source: TagTable, all_ticks: list[Any]) -> list[str]:
     """Name the tag at each position, if a column's answers are vectors such as `[0, 1, 1]`.
 
     Args:
+        source: The table, with its reading options.
         all_ticks: Each answer's list or mapping. Only the lists that are not empty are looked at.
-        classes: The names in the `classes` option, which may be none.
 
     Returns:
         `classes` if there is one for each position, and otherwise the numbers from 0 as text. It is
@@ -337,23 +337,24 @@ def _multi_hot_tags(all_ticks: list[Any], classes: list[str]) -> list[str]:
     vectors = [ticks for ticks in all_ticks if ticks and isinstance(ticks, list)]
     if len(set(map(len, vectors))) != 1 or len(vectors[0]) < 2:
         return []
-    if not all(parse_tick(cell_to_text(tick)) in (0, 1) for vector in vectors for tick in vector):
+    entries = {cell_to_text(tick) for vector in vectors for tick in vector}
+    if not all(entry and source.parse_tick(entry) in (0, 1) for entry in entries):
         return []
-    length = len(vectors[0])
+    length, classes = len(vectors[0]), source.spec.classes
     return classes if len(classes) == length else list(map(str, range(length)))
 
 
 def _ticked_tags(
-    ticks: Any, multi_hot_tags: list[str], no_tag_words: set[str], origin: str
+    source: TagTable, ticks: Any, multi_hot_tags: list[str], no_tag_words: set[str]
 ) -> list[str]:
     """List the tags that one person ticked on one item.
 
     Args:
+        source: The table, with its reading options.
         ticks: A list of tags, a vector with a 0 or 1 for each tag, or a mapping in which a yes or a
             number from 0.5 up ticks its tag.
         multi_hot_tags: The tag at each position if lists are such vectors, and otherwise empty.
         no_tag_words: The entries of a list of tags, in lower case, that stand for no tag.
-        origin: The file, for messages.
 
     Returns:
         The tags in the order given, which is an empty list if none is ticked.
@@ -361,18 +362,21 @@ def _ticked_tags(
     Raises:
         InputError: If a list of tags holds a list or an object, or has a tag twice.
     """
+    origin = source.table.origin
     if multi_hot_tags and not isinstance(ticks, dict):
         ticks = dict(zip(multi_hot_tags, ticks, strict=False))
     if isinstance(ticks, dict):
         return [
-            str(tag) for tag, tick in ticks.items() if (parse_tick(cell_to_text(tick)) or 0) >= 0.5
+            str(tag)
+            for tag, tick in ticks.items()
+            if (source.parse_tick(cell_to_text(tick)) or 0) >= 0.5
         ]
     if any(isinstance(entry, list | dict) for entry in ticks):
         raise refusals.nested_label_error(origin, json.dumps(ticks, default=str))
     tags = [tag for tag in map(cell_to_text, ticks) if fold(tag) not in no_tag_words]
     if len(set(tags)) < len(tags):
-        raise InputError(
-            f"{origin}: {format_names(tags)} has a tag twice, so is several people's. Set "
-            f"{option_name('layout')} to lists, in place of {option_name('multi_label')}."
+        raise Doubt(
+            f"{origin}: {format_names(tags)} has a tag twice, so is several people's.",
+            {"layout": "lists", "multi_label": None},
         )
     return tags

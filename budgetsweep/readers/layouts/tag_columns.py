@@ -11,6 +11,7 @@ import numpy as np
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
+from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.counts import class_of_column
 from budgetsweep.readers.layouts.roles import count_distinct
@@ -18,14 +19,14 @@ from budgetsweep.readers.layouts.tag_answers import (
     Answer,
     TagAnswers,
     TagTable,
-    parse_tick,
     several_ticks_are_common,
 )
 from budgetsweep.readers.limits import MAX_CLASSES
-from budgetsweep.readers.table import Table, format_names
+from budgetsweep.readers.table import format_names
 
 _MAX_DISTINCT_COUNTS = 200
 _MAX_COUNT_WITHOUT_TOTAL = 100
+_MOST_OFFERED_CUTS = 4
 _TWO_PART_NAMES = (
     r"(.+)[ _.:-]+([^ _.:-]+)",
     r"([^ _.:-]+)[ _.:-]+(.+)",
@@ -52,7 +53,7 @@ def is_tick_column(source: TagTable, name: str) -> bool:
     column = source.table[name]
     if not 0 < len(column.filled_values) <= _MAX_DISTINCT_COUNTS:
         return False
-    values = np.nan_to_num(_tick_values(source.table, name, gap=0), nan=-1, posinf=-1, neginf=-1)
+    values = np.nan_to_num(_tick_values(source, name, gap=0), nan=-1, posinf=-1, neginf=-1)
     largest = _MAX_COUNT_WITHOUT_TOTAL if source.total_of_row is None else source.total_of_row.max()
     is_count = (values % 1 == 0) & (values >= 0) & (values <= largest)
     is_mostly_counts = is_count[~column.is_blank()].mean() > 0.9
@@ -138,10 +139,11 @@ def read_row_per_tag(source: TagTable, tag_column: str, tick_columns: list[str])
 
     for answer, covered_tags in answers.values():
         if missing := [tag for tag in tags if tag not in covered_tags]:
-            raise InputError(
+            raise Doubt(
                 f'{table.describe_row(answer.row)}: this answer says nothing of "{missing[0]}", '
-                f"and each must cover all tags. To read one tag alone, set {option_name('skip')} "
-                f"to '{tag_column}!={missing[0]}'."
+                "and each must cover all tags.",
+                {"skip": [*source.spec.skip, f"{tag_column}!={missing[0]}"], "multi_label": None},
+                advice=f"{option_name('skip')} can leave out all rows but one tag's.",
             )
     return TagAnswers([answer for answer, _ in answers.values()], tags, is_certain=False)
 
@@ -195,18 +197,18 @@ def read_column_per_tag(source: TagTable, columns: list[str]) -> TagAnswers:
     return TagAnswers(answers, tags, is_certain)
 
 
-def _tick_values(table: Table, name: str, gap: float) -> np.ndarray:
+def _tick_values(source: TagTable, name: str, gap: float) -> np.ndarray:
     """Read a column that says whether a tag was ticked, or by how many people.
 
     Args:
-        table: The table that is being read.
+        source: The table, with its reading options.
         name: The column's name. A cell that repeats it counts as a tick.
         gap: The value to give an empty cell.
 
     Returns:
         A float for each row: 1 for a yes, 0 for a no, a number's value, and NaN for any other text.
     """
-    column = table[name]
+    column = source.table[name]
     tag_name = fold(names.leaf_name(name))
     values: list[float | None] = []
     for cell in column.values:
@@ -215,7 +217,7 @@ def _tick_values(table: Table, name: str, gap: float) -> np.ndarray:
         elif fold(cell) == tag_name:  # Some tools write a box's name where it is ticked.
             values.append(1.0)
         else:
-            values.append(parse_tick(cell))
+            values.append(source.parse_tick(cell))
     return np.array(values, dtype=float)[column.codes]
 
 
@@ -231,11 +233,12 @@ def _tick_matrix(source: TagTable, columns: list[str]) -> np.ndarray:
         out anywhere, an empty cell is no answer and gives NaN. Otherwise it gives 0.
 
     Raises:
-        InputError: If a filled cell is no yes, no or whole number from 0 to its row's total, or
-            there is no total and a count is above 1.
+        InputError: If a filled cell is no yes, no or whole number from 0 to its row's total, or no
+            cell reaches the cut of `bins`.
+        Doubt: If a number is above 1, and there is no total or each row is one person's.
     """
     table = source.table
-    values = np.column_stack([_tick_values(table, name, np.nan) for name in columns])
+    values = np.column_stack([_tick_values(source, name, np.nan) for name in columns])
     is_filled = np.column_stack([~table[name].is_blank() for name in columns])
     largest = np.inf if source.total_of_row is None else source.total_of_row[:, None]
     is_count = np.isfinite(values) & (values >= 0) & (values == values.round())
@@ -248,10 +251,19 @@ def _tick_matrix(source: TagTable, columns: list[str]) -> np.ndarray:
             "count of them. Correct it, or if that column is no tag, name the tags with "
             f"{option_name('label')}."
         )
-    if np.nanmax(values) > 1 and source.total_of_row is None:
+    if np.nanmax(values) > 1 and (source.total_of_row is None or source.roles.annotator):
+        cuts = np.unique(values[values > 0])[:_MOST_OFFERED_CUTS].tolist()
+        raise Doubt(
+            f"{table.origin}: {format_names(columns)} are not all yes or no. They may be "
+            f"intensities, of which {option_name('bins')} gives the lowest that is a tick.",
+            *({"bins": [cut], "total": None} for cut in cuts),
+            advice="If they count the people who ticked, give each item's number of answers with "
+            f"{option_name('total')}.",
+        )
+    if source.spec.bins and not np.nanmax(values):
         raise InputError(
-            f"{table.origin}: {format_names(columns)} are not all yes or no. If they count the "
-            f"people who ticked, give each item's number of answers with {option_name('total')}."
+            f"{table.origin}: no cell of {format_names(columns)} reaches {source.spec.bins[0]:g}, "
+            f"from which a tag is ticked. If they are 0 and 1, set {option_name('bins')} to 1."
         )
     return values if (values == 0).any() else np.nan_to_num(values)
 

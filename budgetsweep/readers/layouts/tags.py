@@ -6,6 +6,7 @@ import numpy as np
 
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
+from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.raw_labels import RawLabels
 from budgetsweep.readers.layouts.roles import Roles, columns_named, guess_id, is_bookkeeping
@@ -135,7 +136,7 @@ def _assign_annotator_and_total(table: Table, roles: Roles, spec: DataSource) ->
 
     Returns:
         The names of the unused columns, without those that are named like annotators, totals, ids,
-        media, times or notes.
+        media, times, notes or a consensus.
     """
     unassigned = roles.unassigned_columns(table)
     people = columns_named(unassigned, names.ANNOTATOR + names.PERSON + names.ANNOTATORS)
@@ -146,13 +147,16 @@ def _assign_annotator_and_total(table: Table, roles: Roles, spec: DataSource) ->
     ]
     if not roles.annotator:
         roles.annotator = next((name for name in people if table[name].filled_values), None)
-    if not roles.total and not spec.total:
+    if not (roles.total or spec.total or spec.bins):
         roles.total = next(iter(totals), None)
     excluded = {*people, *totals, *columns_named(unassigned, names.ID + names.MEDIA)}
     return [
         name
         for name in unassigned
-        if name not in excluded and not is_bookkeeping(name) and not names.ANY_ID.fullmatch(name)
+        if name not in excluded
+        and not is_bookkeeping(name)
+        and not names.ANY_ID.fullmatch(name)
+        and not names.AGGREGATE.fullmatch(names.name_key(name))
     ]
 
 
@@ -187,10 +191,12 @@ def _find_tag_list_columns(
         if cells.is_structured(table[name]) or cells.is_categorical(table[name])
     ]
     if len(columns) != 1:
-        raise InputError(
+        raise Doubt(
             f"{table.origin}: it is unclear which of "
-            f"{format_names(candidates, 30) or 'its columns'} hold the tags. Name them with "
-            f"{option_name('label')}."
+            f"{format_names(candidates, 30) or 'its columns'} hold the tags.",
+            *({"label": [name]} for name in columns),
+            advice=f"{option_name('label')} names them. If they hold intensities, "
+            f"{option_name('bins')} or {option_name('label_map')} says which are ticks.",
         )
     return columns
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, did_you_mean, option_name
+from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.roles import count_distinct, is_bookkeeping
 from budgetsweep.readers.names import leaf_name
@@ -57,11 +58,12 @@ class Export:
             candidates = self._likely_questions(spec.classes)
         if len(candidates) != 1:
             offered = self.questions if spec.label else candidates
-            raise InputError(
+            raise Doubt(
                 f"{self.table.origin}: the answers are "
-                f"{format_names(offered, 30) or 'all empty or missing'}. "
-                f"Name the one that holds the labels with {option_name('label')}."
-                f"{did_you_mean(''.join(spec.label), offered)}"
+                f"{format_names(offered, 30) or 'all empty or missing'}."
+                f"{did_you_mean(''.join(spec.label), offered)}",
+                *({"label": [question]} for question in offered),
+                advice=f"{option_name('label')} names the one that holds the labels.",
             )
         return candidates[0]
 

@@ -1,10 +1,13 @@
 """This adapter reads Label Studio's nested JSON, and its flat CSV and JSON-MIN."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
+from budgetsweep.errors import InputError, option_name
+from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import cells, refusals
 from budgetsweep.readers.layouts.roles import columns_named, joint_codes
 from budgetsweep.readers.layouts.tools._export import (
@@ -15,8 +18,9 @@ from budgetsweep.readers.layouts.tools._export import (
     parse_nested_cells,
 )
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table, cell_to_text
+from budgetsweep.readers.table import Column, Table, cell_to_text, format_names
 
+_PREDICTIONS = "predictions"
 _FLAT_COLUMNS = ("id", "annotator", "annotation_id", "lead_time")
 _LIST_OF_ANNOTATIONS = re.compile(r'\[\s*\{.*"result"\s*:', re.S)
 _DROP_REASON_OF_FLAG = {"ground_truth": "gold answer", "was_cancelled": "cancelled"}
@@ -47,7 +51,7 @@ def read(table: Table, spec: DataSource) -> Export:
     Args:
         table: A row per task in the nested form, or a row per annotation in the flat ones. It may
             be changed.
-        spec: The reading options, of which this adapter needs none.
+        spec: The reading options. `machine` may name the tasks' predictions.
 
     Returns:
         A row per annotation. Cancelled ones and those that are marked as ground truth are left out,
@@ -58,7 +62,55 @@ def read(table: Table, spec: DataSource) -> Export:
         InputError: If the nested form is malformed, or labels only spans and not whole texts.
     """
     export = _read_flat(table) if table.has_columns(*_FLAT_COLUMNS) else _read_nested(table)
+    if spec.machines and _PREDICTIONS in export.table.columns:
+        unpack_predictions(export.table, export.choose_question(spec), spec.machines)
     return _drop_ids_if_renumbered(export)
+
+
+def unpack_predictions(table: Table, question: str | None, wanted: Collection[str]) -> None:
+    """Give a table of tasks a column of labels, and one of scores, for each model that predicted.
+
+    A model's columns are called as its version is, and `VERSION.score`. If there is just one model,
+    they are also called `predictions` and `predictions.score`.
+
+    Args:
+        table: The tasks, whose column `predictions` holds lists of records. It is changed. Nothing
+            is done if that column holds anything else.
+        question: The question whose answers are the labels, or None if there is only one.
+        wanted: The names that the user gave to `machine`.
+
+    Raises:
+        Doubt: If `predictions` is wanted, and there are several models.
+        InputError: If the export has only the ids of its predictions.
+    """
+    if not cells.is_structured(table[_PREDICTIONS]):
+        return
+    cells_by_name: dict[str, list[Any]] = defaultdict(lambda: [None] * len(table))
+    for row, predictions in enumerate(parse_nested_cells(table, _PREDICTIONS)):
+        for prediction in predictions:
+            if not isinstance(prediction, dict) or "result" not in prediction:
+                if _PREDICTIONS not in wanted:
+                    return
+                raise InputError(
+                    f"{table.describe_row(row)}: the export has the ids of its predictions, and "
+                    "not their labels. Make a snapshot that includes predictions, and export that."
+                )
+            version = cell_to_text(prediction.get("model_version")) or _PREDICTIONS
+            answers = _answers_by_question(prediction, [])
+            chosen = answers.get(question, []) if question else next(iter(answers.values()), [])
+            cells_by_name[version][row] = chosen[0] if len(chosen) == 1 else chosen or None
+            cells_by_name[f"{version}.score"][row] = prediction.get("score")
+    table.columns |= {name: Column.from_cells(column) for name, column in cells_by_name.items()}
+    versions = list(cells_by_name)[::2]
+    if len(versions) > 1 and _PREDICTIONS in wanted:
+        raise Doubt(
+            f"{table.origin} has the predictions of {format_names(versions)}.",
+            {"machine": versions, "machine_confidence": None},
+            advice=f"{option_name('machine')} names the models by those versions.",
+        )
+    if len(versions) == 1:
+        for ending in ("", ".score"):
+            table.columns[_PREDICTIONS + ending] = table[versions[0] + ending]
 
 
 def list_users(table: Table) -> list[dict[str, Any]]:
@@ -127,19 +179,32 @@ def _extract_responses(
     """
     for row, annotations in enumerate(parse_nested_cells(table, column)):
         for annotation in annotations:
-            answers: dict[str, list[Any]] = {}
-            for result in annotation.get("result") or []:
-                value = result.get("value") or {}
-                chosen = _chosen_labels(value)
-                if chosen and value.get("start") is None:
-                    question = str(result.get("from_name") or "choices")
-                    answers.setdefault(question, []).extend(chosen)
-                else:
-                    other_result_types.append(str(result.get("type")))
+            answers = _answers_by_question(annotation, other_result_types)
             annotator = annotation.get("completed_by")
             if isinstance(annotator, dict):
                 annotator = annotator.get("id", annotator.get("email"))
             yield Response(row, annotator, answers, _drop_reason(annotation))
+
+
+def _answers_by_question(record: dict[str, Any], other_types: list[str]) -> dict[str, list[Any]]:
+    """Collect the labels that an annotation or a prediction gives to the whole text.
+
+    Args:
+        record: The annotation or prediction.
+        other_types: A list that gets the `type` of each other result, such as a span.
+
+    Returns:
+        The chosen labels under each question's name.
+    """
+    answers: dict[str, list[Any]] = {}
+    for result in record.get("result") or []:
+        value = result.get("value") or {}
+        chosen = _chosen_labels(value)
+        if chosen and value.get("start") is None:
+            answers.setdefault(str(result.get("from_name") or "choices"), []).extend(chosen)
+        else:
+            other_types.append(str(result.get("type")))
+    return answers
 
 
 def _drop_reason(annotation: dict[str, Any]) -> str:
@@ -163,11 +228,12 @@ def _chosen_labels(value: dict[str, Any]) -> list[Any]:
         value: The result's `value` object.
 
     Returns:
-        Its `choices`, or else its `rating` as a list of one, or else the last step of each
-        `taxonomy` path. The list is empty if it has none of those.
+        Its `choices`, or else its `rating` or the side that a Pairwise tag `selected` as a list of
+        one, or else the last step of each `taxonomy` path. The list is empty if it has none of
+        those.
     """
     leaves = [path[-1] for path in value.get("taxonomy") or () if path]
-    chosen = value.get("choices") or value.get("rating") or leaves
+    chosen = value.get("choices") or value.get("rating") or value.get("selected") or leaves
     return chosen if isinstance(chosen, list) else [chosen]
 
 
@@ -201,7 +267,8 @@ def _read_flat(table: Table) -> Export:
     shown_columns = [
         name
         for name in project_columns
-        if name not in (*questions, "created_at", "updated_at") and table[name].filled_values
+        if name not in (*questions, "created_at", "updated_at", "lead_time")
+        and table[name].filled_values
     ]
     return Export(table, id_column, annotator_column, questions, shown_columns)
 

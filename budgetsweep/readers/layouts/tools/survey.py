@@ -26,7 +26,7 @@ _PERSON_COLUMNS = (
     "emailaddress",
     "email",
 )
-_TEXT_COLUMNS = (*names.TEXT[:7], "premise", "sentence1")
+_TEXT_COLUMNS = (*names.SURE_TEXT, "premise", "sentence1")
 """The names that leave no doubt that each row is an item."""
 _NUMBERED_ITEM = re.compile(r"(item|text|sentence|tweet|task|example|doc|post|comment)(id)?\d+")
 _MIN_ITEMS = 3
@@ -42,33 +42,34 @@ _QUESTION_ABOUT_PERSON = re.compile(
 def recognises(table: Table) -> bool:
     """Tell from a table's shape whether its rows are people and its columns items.
 
-    No column may be named like a text, such as `text` or `premise`, and at least three must share a
-    set of answers. Then one of three signs is needed.
-
-    If most of those columns, and at least three, are named by sentences, the table must have a
-    column of people or of timestamps, or else none of items' ids or texts. Otherwise they must all
-    be named like `item7`, or the table must have a different person on each row or timestamps, and
-    no column of items' ids or texts.
+    No column may hold the texts of rows, and at least three must share a set of answers. Those must
+    all be named like `item7`, or most by sentences. In the second case, a column of items' ids
+    needs one of people or of timestamps beside it.
 
     Args:
         table: A file's rows.
 
     Returns:
-        Whether it is such a survey.
+        Whether it is such a survey beyond doubt.
     """
     if columns_named(table.columns, _TEXT_COLUMNS):
         return False
     person_column = _find_person_column(table)
     items = max(_group_columns_by_answers(table, person_column), key=len, default=[])
-    if len(items) < _MIN_ITEMS:
+    others = [name for name in table.columns if name not in items and not names.is_sentence(name)]
+    has_texts = any(
+        cells.is_prose(table[name]) and name != person_column and not is_bookkeeping(name)
+        for name in others
+    )
+    if len(items) < _MIN_ITEMS or has_texts:
         return False
-    if sum(map(names.is_sentence, items)) > max(len(items) / 2, 2):
-        # Options of one question may be sentences too, and then the rows hold counts of them.
-        return bool(person_column) or _has_timestamps(table) or not _rows_are_items(table, items)
     if all(_NUMBERED_ITEM.fullmatch(names.name_key(name)) for name in items):
         return True
-    is_row_per_person = person_column and len(table[person_column].filled_values) == len(table)
-    return bool(is_row_per_person or _has_timestamps(table)) and not _rows_are_items(table, items)
+    if sum(map(names.is_sentence, items)) <= max(len(items) / 2, 2):
+        return False
+    # Options of one question may be sentences too, and then the rows hold counts of them.
+    has_ids = columns_named(others, names.ID + names.MEDIA)
+    return bool(person_column) or _has_timestamps(table) or not has_ids
 
 
 def read(table: Table, spec: DataSource) -> Export:
@@ -201,25 +202,6 @@ def _find_person_column(table: Table) -> str | None:
     """
     candidates = columns_named(table.columns, _PERSON_COLUMNS)
     return next((name for name in candidates if len(table[name].filled_values) > 1), None)
-
-
-def _rows_are_items(table: Table, answer_columns: list[str]) -> bool:
-    """Tell whether a table's rows are items and not people, because a column holds ids or texts.
-
-    Args:
-        table: A table that might be a survey.
-        answer_columns: The columns of answers. They are not looked at, nor are those that are named
-            by a sentence.
-
-    Returns:
-        Whether another column is named like an item's id or a media file, or holds sentences and is
-        not named like notes or comments.
-    """
-    others = [
-        name for name in table.columns if name not in answer_columns and not names.is_sentence(name)
-    ]
-    texts = [name for name in others if not is_bookkeeping(name) and cells.is_prose(table[name])]
-    return bool(texts or columns_named(others, names.ID + names.MEDIA))
 
 
 def _group_columns_by_answers(table: Table, person_column: str | None = None) -> list[list[str]]:

@@ -7,7 +7,7 @@ from hypothesis import assume, given
 from hypothesis.extra.numpy import array_shapes, arrays
 from hypothesis.strategies import integers
 
-from budgetsweep.scoring.agreement import krippendorff_alpha, why_alpha_is_undefined
+from budgetsweep.data.agreement import krippendorff_alpha, why_alpha_is_undefined
 
 
 @pytest.mark.parametrize(("name", "alpha"), [("s", 0.4473), ("m", 0.2828), ("alpha", 0.6478)])
