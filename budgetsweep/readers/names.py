@@ -129,6 +129,9 @@ _SCALES = (
 _ROLE_NAMES = frozenset(ID + ANNOTATOR + ANNOTATORS + PERSON + TEXT + LABEL).union(
     *PAIRS, ("goldlabel", "count", "total", "assignmentid")
 )
+_CONSENSUS_WORDS = frozenset(
+    _split_words("gold golden majority final consensus adjudicated agreed reconciled")
+)
 _BUDGETSWEEP_COLUMNS = ("budgetsweepid", "labelssofar", "labelstobuy", "notfor", "chancewrong")
 _START_OF_UNSPACED_SCRIPTS = "\u0e00"
 """Thai starts here. It and later scripts, such as Chinese, may put no spaces between words."""
@@ -145,6 +148,19 @@ def is_role_name(name: str) -> bool:
         for ids, annotators, texts, labels or totals.
     """
     return len(name) < 40 and name_key(name) in _ROLE_NAMES
+
+
+def is_consensus_name(name: str) -> bool:
+    """Tell whether a column's name says that it holds one label in place of all of an item's.
+
+    Args:
+        name: The column's name.
+
+    Returns:
+        True for names such as `gold_label`, `majorityVote` and `Final code`.
+    """
+    words = re.findall(r"[a-z]+", fold(leaf_name(name)))
+    return bool(AGGREGATE.fullmatch(name_key(leaf_name(name))) or _CONSENSUS_WORDS & set(words))
 
 
 def is_budgetsweep_column(name: str) -> bool:

@@ -18,8 +18,8 @@ _SAMPLED_ITEMS = 5_000
 _MAX_CLASSES_WITH_TYPOS = 10
 """With more common classes than this, a rare one that resembles another may well be real."""
 _MAX_SCALE_STEPS = 11
-_FEWEST_MISSED_MAJORITIES = 8
-"""Someone as good as the others misses none, where this many are expected, once in 3,000 times."""
+_FEWEST_MISSED_MAJORITIES = 6
+"""Someone as good as the others misses none, where this many are expected, once in 400 times."""
 _NO_ANSWER = re.compile(r"\?+|skip(ped)?|todo|tbd")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
@@ -164,7 +164,7 @@ def find_consensus_annotator(data: Annotations) -> str | None:
         data: Any dataset, of which the first 5,000 items are looked at.
 
     Returns:
-        The name of one who would have differed at least 8 times at the others' rate, or None.
+        The name of one who would have differed at least 6 times at the others' rate, or None.
     """
     if not data.names_all_annotators:
         return None

@@ -86,9 +86,6 @@ def build_question(
     """
     tries = int(np.clip(_ROWS_IN_ALL_TRIES // max(rows, 1), _FEWEST_TRIES, _MOST_TRIES))
     readings = _try_answers(doubt, spec, read, tries)
-    if isinstance(doubt, LabelDoubt):
-        # Labels that several people agree on are likelier than one column's, which may be anything.
-        readings.sort(key=lambda reading: (overall_agreement(reading.data) or 0) < _FAIR_AGREEMENT)
     if not readings:
         return UnclearReading(str(doubt))
     shown = readings[:_MOST_SHOWN]
@@ -109,9 +106,11 @@ def _try_answers(
     """Read a source with each answer to a doubt, and with the answers to any doubt that follows.
 
     Returns:
-        The readings that differ from each other, in the order of the answers.
+        The readings that differ from each other, in the order of the answers. If all columns were
+        tried as the labels, those on which people agree come first.
     """
     waiting = deque(doubt.answers)
+    is_search = isinstance(doubt, LabelDoubt)
     tried: list[Options] = []
     readings: dict[tuple[object, ...], PossibleReading] = {}
     while waiting and len(tried) < tries:
@@ -125,18 +124,22 @@ def _try_answers(
         except Doubt as further:
             # An answer that overturns this one is no step further, and is in the queue already.
             waiting += [answer | more for more in further.answers if not _overturns(more, answer)]
+            is_search |= isinstance(further, LabelDoubt)
             continue
         except InputError:
             continue
-        if isinstance(doubt, LabelDoubt) and (overall_agreement(data) or 0) < 0:
-            continue  # Too few items to stop a reading are still enough not to offer it.
         has_one_tick_each = data.tags and (data.labels.by_people.answers.sum(axis=1) == 1).all()
         if has_one_tick_each and not spec.multi_label:
             continue  # These are classes, which another answer reads as such.
         options = other_spec.model_dump(exclude_defaults=True, exclude=_OPTIONS_OF_THE_COMMAND)
         identity = (data.digest, data.labels.annotators)
         readings.setdefault(identity, PossibleReading(options, answer, data))
-    return list(readings.values())
+    if not is_search:
+        return list(readings.values())
+    # Items that are too few to stop a reading at a negative α are still enough not to offer it.
+    alphas = [(overall_agreement(reading.data) or 0, reading) for reading in readings.values()]
+    ranked = sorted(alphas, key=lambda pair: pair[0] < _FAIR_AGREEMENT)
+    return [reading for alpha, reading in ranked if alpha >= 0]
 
 
 def _overturns(later: Options, earlier: Options) -> bool:

@@ -131,3 +131,32 @@ def test_a_sweep_keeps_the_reading_that_its_output_was_made_with(tiny_model, tmp
     assert sweeps.train_here(sweeps.config(tiny_model, tmp_path / "out", data=told, **settings))
     bs.run(sweeps.config(tiny_model, tmp_path / "out", data=told, **settings), publish=False)
     assert not sweeps.train_here(plain)
+
+
+def test_columns_that_are_named_unlike_the_annotators_are_asked_about():
+    table = WIDE.set_axis(["text", "Kodierer A", "Kodierer B", "Kodierer C"], axis=1)
+    assert is_right(bs.load(table))
+    assert is_right(question(table.assign(Vorschlag=CLASSES[UNRELATED[:, 0]])).readings[0].data)
+
+
+TICKS = (
+    np.random.default_rng(3).random((60, 1, 4)) + np.random.default_rng(4).random((60, 2, 4)) / 3
+    > 0.8
+)
+TAGS = np.array(["late again", "torn at the side", "wet through", "left next door"])
+
+
+def test_joined_tags_are_no_texts_and_an_empty_cell_is_asked_about():
+    cells = {
+        f"Themes ({p})": ["; ".join(TAGS[row]) for row in TICKS[:, n]] for n, p in enumerate("AB")
+    }
+    gaps, no_ticks = question(pd.DataFrame({"What happened?": TEXTS} | cells)).readings[:2]
+    assert (gaps.data.counts.sum(), no_ticks.data.counts.sum()) == (TICKS.any(axis=2).sum(), 120)
+    assert gaps.data.tallies[:, 1::2].sum() == TICKS.sum()
+
+
+def test_a_column_without_a_tick_is_asked_about():
+    table = pd.DataFrame(TICKS.reshape(120, 4), columns=TAGS).assign(unclear=False)
+    table = table.assign(text=np.repeat(TEXTS, 2), rater=["ada", "ben"] * 60)
+    without, kept = (reading.data.tags for reading in question(table).readings)
+    assert (without, kept) == (tuple(TAGS), (*TAGS, "unclear"))

@@ -216,3 +216,21 @@ def test_intensities_without_a_cut_are_asked_about_and_a_total_does_not_read_the
         bs.load(BY_PERSON, multi_label=True, total=total)
     cuts = [reading.options for reading in caught.value.readings]
     assert cuts == [{"bins": [cut], "multi_label": True} for cut in (1, 2, 3)]
+
+
+def test_a_header_on_two_rows(read):
+    header = "Parcels\n\nNo.,Feedback,Coders,,,Check\n,,AL,DW,RK,Final code\n"
+    rows = WIDE.assign(final=CLASSES[COUNTS.argmax(axis=1)]).to_csv(header=False)
+    data = read(header + rows)
+    assert is_right(data) and data.reading.unused == ("No.", "Final code")
+
+
+def test_records_of_annotators_beside_tokens(read):
+    records = [
+        {
+            "annotators": [{"annotator_id": p, "label": CLASSES[ANSWERS[n, p]]} for p in range(3)],
+            "post_tokens": TEXTS[n].split(),
+        }
+        for n in range(60)
+    ]
+    assert is_right(read(records))

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import count, islice, zip_longest
+from itertools import chain, count, islice, pairwise, zip_longest
 from statistics import median_low
 
 import numpy as np
@@ -82,7 +82,8 @@ def _guess_header(top: Sequence[Row], origin: str) -> int:
     A first row of 0, 1, 2, … or 1, 2, 3, … is the header. Otherwise it is the first row that fills
     as many cells as is usual further down, or that has two conventional column names such as `id`
     and `text`, so that titles are skipped. If it lacks two such names, a full row that has them
-    wins, up to five filled rows further down. So does a header below a block of statistics.
+    wins, up to five filled rows further down. So does a header below a block of statistics, or on
+    two rows.
 
     Args:
         top: The file's first rows, with any blank ones.
@@ -117,7 +118,7 @@ def _guess_header(top: Sequence[Row], origin: str) -> int:
     if not top[first][0].strip() and filled_cells[first] == usual_cells - 1:
         candidate = first
 
-    if (later := _header_below_statistics(top, candidate)) is not None:
+    if (later := _header_above_texts(top, candidate)) is not None:
         return later
     if any(_is_data_row(top[position], top[position + 1 :]) for position in {first, candidate}):
         _refuse_title_above_data([top[position] for position in positions], origin)
@@ -129,39 +130,53 @@ def _guess_header(top: Sequence[Row], origin: str) -> int:
     return candidate
 
 
-def _header_below_statistics(top: Sequence[Row], candidate: int) -> int | None:
-    """Find a header further down than a row that heads only a block of statistics.
+def _header_above_texts(top: Sequence[Row], candidate: int) -> int | None:
+    """Find a header that stands under a block of statistics, or takes two rows.
 
     Args:
         top: The file's first rows, with any blank ones.
-        candidate: The position of the row that would be taken for the header.
+        candidate: The position of the row that would otherwise be taken for the header.
 
     Returns:
-        The position of the row right above the first three sentences in a column, if numbers stand
-        from `candidate` on above it, and it names all columns below with words that do not recur in
-        them. Otherwise None.
+        The position of the row right above the first three sentences in a column of texts, if it
+        names all columns with words that do not recur in them. It must need the row before it for
+        that, or have numbers above it. Otherwise None.
     """
-    rows = [
-        (position, row)
-        for position, row in enumerate(top)
-        if position >= candidate and filled_width(row)
-    ]
+    rows = [(position, row) for position, row in enumerate(top) if filled_width(row)]
     with_sentences = [{n for n, cell in enumerate(row) if is_sentence(cell)} for _, row in rows]
-    starts = (n for n in range(len(rows) - 2) if set.intersection(*with_sentences[n : n + 3]))
+    sentence_counts = Counter(chain(*with_sentences))
+    of_texts = {column for column, count in sentence_counts.items() if count > len(rows) / 2}
+    starts = (n for n in range(len(rows) - 2) if of_texts.intersection(*with_sentences[n : n + 3]))
     start = next(starts, 0)
     if start < 2:
         return None
-    position, header = rows[start - 1]
-    above = [cell.strip() for _, row in rows[: start - 1] for cell in row]
+    position = rows[start - 1][0]
+    header = _titles(top, position)
     columns = zip_longest(header, *(row for _, row in rows[start:]), fillvalue="")
     names_all = all(
         re.search(r"[^\W\d]", name) and name not in below
         for name, *below in columns
         if sum(map(bool, below)) > len(below) / 2
     )
-    has_numbers = any(re.fullmatch(r"-?[\d.,]+%?", cell) for cell in above)
+    above = chain(*top[candidate:position])
+    has_numbers = any(re.fullmatch(r"-?[\d.,]+%?", cell.strip()) for cell in above)
     is_no_worse = count_role_names(header) >= min(count_role_names(top[candidate]), 2)
-    return position if names_all and has_numbers and is_no_worse else None
+    takes_two_rows = header != list(top[position])
+    return position if names_all and (takes_two_rows or (has_numbers and is_no_worse)) else None
+
+
+def _titles(rows: Sequence[Row], header: int) -> list[str]:
+    """Return a header's cells. If the row above heads some of them, it names the blank ones too."""
+    upper, lower = rows[header - 1] if header else (), rows[header]
+    pairs = list(zip_longest(upper, lower, fillvalue=""))
+    # A merged cell above several columns has its text above the first of them.
+    heads_a_group = any(
+        first_upper and first and second and not second_upper
+        for (first_upper, first), (second_upper, second) in pairwise(pairs)
+    )
+    if not heads_a_group or not any(above and not own for above, own in pairs):
+        return list(lower)
+    return [own or above for above, own in pairs]
 
 
 def _refuse_title_above_data(rows: Sequence[Row], origin: str) -> None:
@@ -335,7 +350,7 @@ def build_table(
         raise InputError(f"{origin} has a header but no rows. Export the annotations again.")
     width = max(map(len, rows[max(header, 0) :]))
     if has_header:
-        titles = list(rows[header]) + [""] * (width - len(rows[header]))
+        titles = (_titles(rows, header) + [""] * width)[:width]
     else:
         titles = [str(number) for number in range(1, width + 1)]
     names = unique_column_names(titles, origin)

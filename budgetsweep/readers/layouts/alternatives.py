@@ -42,7 +42,8 @@ def possible_readings(table: Table, columns: Iterable[str]) -> list[Options]:
         if all(cells.is_numeric(table[name]) for name in group):
             readings.append(label_options(table, group, "counts"))
         readings += [label_options(table, group, "wide"), _as_tags(table, group)]
-    readings += [_as_tags(table, [name]) for name in with_lists]
+    joined = [name for name in plain if cells.holds_joined_tags(table[name])]
+    readings += [_as_tags(table, [name]) for name in with_lists + joined]
     readings.append(_as_tags(table, []))
     if not any(cells.is_prose(table[name]) for name in filterfalse(is_bookkeeping, table.columns)):
         readings.append(label_options(table, [], "survey"))
@@ -76,9 +77,8 @@ def is_summary(name: str) -> bool:
     Returns:
         True for names such as `gold`, `majority_vote` and `gpt_label`.
     """
-    key = field_key(name)
-    is_consensus = names.AGGREGATE.fullmatch(key) or re.search("major|gold|consensus|pred", key)
-    return bool(is_consensus) or is_named_like_machine(name)
+    is_prediction = field_key(name).startswith("pred")
+    return names.is_consensus_name(name) or is_prediction or is_named_like_machine(name)
 
 
 def _as_tags(table: Table, columns: list[str]) -> Options:
@@ -92,7 +92,7 @@ def _could_hold_labels(table: Table, name: str) -> bool:
     has_other_role = names.ID + names.MEDIA + names.ANNOTATOR + names.ANNOTATORS + names.PERSON
     if not column.filled_values or is_bookkeeping(name) or columns_named([name], has_other_role):
         return False
-    if cells.is_categorical(column) or cells.is_numeric(column):
+    if cells.is_categorical(column) or cells.is_numeric(column) or cells.holds_joined_tags(column):
         return True
     return cells.holds_lists(column) and not holds_dialogues(column)
 

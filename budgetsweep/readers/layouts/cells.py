@@ -26,6 +26,7 @@ _NUMPY_SYNTAX = re.compile(
 _SAMPLE_SIZE = 500
 """How many distinct values of a column are looked at to tell what kind it is."""
 _MAX_VOCABULARY = 5_000
+_MAX_JOINED_TAGS = 30
 _MAX_NUMBER_CHARACTERS = 40
 _MAX_LITERAL_CHARACTERS = 100_000
 
@@ -225,6 +226,20 @@ def holds_lists(column: Column) -> bool:
         Whether `is_structured` or `find_separator` finds so.
     """
     return is_structured(column) or find_separator(column) is not None
+
+
+def holds_joined_tags(column: Column) -> bool:
+    """Tell whether a column's cells are combinations of a few names, as in `late; torn`.
+
+    Args:
+        column: The column, of which the first 500 distinct values are read.
+
+    Returns:
+        Whether splitting them at `;`, `|` or a comma gives at most half as many different parts.
+    """
+    sample = column.filled_values[:_SAMPLE_SIZE]
+    parts = {part.strip() for cell in sample for part in re.split("[;|,]", cell)}
+    return 0 < len(parts) <= min(len(sample) / 2, _MAX_JOINED_TAGS)
 
 
 def first_separator_used(cells: Sequence[str], separators: str) -> str | None:

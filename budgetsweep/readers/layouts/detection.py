@@ -4,6 +4,8 @@ It goes by names and by evidence that leaves no doubt. Otherwise it raises one.
 """
 
 import re
+from collections import Counter
+from itertools import filterfalse
 from typing import NamedTuple
 
 from budgetsweep.errors import InputError, option_name
@@ -120,7 +122,11 @@ def _find_annotator_columns(table: Table, columns: list[str]) -> _AnnotatorColum
         and name not in conventional
         and not cells.is_structured(table[name])
     ]
-    candidates = [name for name in conventional + prefixed if table[name].filled_values]
+    candidates = [
+        name
+        for name in conventional + prefixed
+        if table[name].filled_values and not lists.holds_annotation_records(table[name])
+    ]
     plural = columns_named(candidates, names.ANNOTATORS)
     return _AnnotatorColumns(
         candidates,
@@ -315,7 +321,9 @@ def _find_label_columns(
             return boxes
     categorical = [name for name in others if cells.is_categorical(table[name])]
     if may_be_wide:
-        alike = columns_sharing_labels(table, categorical)
+        alike = columns_sharing_labels(
+            table, list(filterfalse(names.is_consensus_name, categorical))
+        )
         if roles.layout == "wide" and categorical:
             return alike or categorical
         if alike and _look_like_annotators(table, alike, named_as_labels):
@@ -337,8 +345,9 @@ def _find_list_column(
 ) -> str | None:
     """Find the column whose cells each hold all of an item's labels or counts.
 
-    A column of lists that is named as labels comes first, then one named as counts, and then as
-    shares. Within a kind, nested fields give way to others.
+    A column of lists that is named as labels comes first, then one named as counts, then as
+    shares, and then one of records with a label each. Within a kind, nested fields give way to
+    others.
 
     Args:
         table: The table that is being read.
@@ -357,7 +366,8 @@ def _find_list_column(
         for name in candidates
         if names.SHARES.fullmatch(field_key(name)) and cells.is_structured(table[name])
     ]
-    for named in (named_as_labels, named_as_counts, named_as_shares):
+    records = [name for name in candidates if lists.holds_annotation_records(table[name])]
+    for named in (named_as_labels, named_as_counts, named_as_shares, records):
         matches = _prefer_top_level([name for name in named if cells.holds_lists(table[name])])
         if len(matches) > 1:
             raise _ambiguous_labels_error(table, matches)
@@ -452,11 +462,14 @@ def _look_like_annotators(table: Table, columns: list[str], named_as_labels: lis
     Returns:
         False if one is numeric, since it could hold counts; if all labels are yes and no or true
         and false, since they could be tags; or if one of `named_as_labels` is not named as a
-        consensus, such as `gold`. Otherwise True.
+        consensus, such as `gold`; or if only some of the columns are named alike. Otherwise True.
     """
     if any(cells.is_numeric(table[name]) for name in columns):
         return False
     if not all(names.AGGREGATE.fullmatch(field_key(name)) for name in named_as_labels):
+        return False
+    first_words = Counter(re.split(r"[\W\d_]", name.lower())[0] for name in columns)
+    if 1 < max(first_words.values()) < len(columns):
         return False
     labels = {label for name in columns for label in cells.vocabulary(table[name])}
     return not (labels <= {"true", "false", "x"} or labels <= {"yes", "no", "y", "n"})

@@ -20,7 +20,8 @@ def write_out_turns(cell: str) -> str:
             key such as `text` or `content`, and perhaps one such as `role` or `speaker`.
 
     Returns:
-        A line for each turn, which starts with its speaker if it has one. A cell that is no list of
+        A line for each turn, which starts with its speaker if it has one. Single words are tokens,
+        and make one line. A cell that is no list of
         turns is returned as it is.
 
     Example:
@@ -29,13 +30,9 @@ def write_out_turns(cell: str) -> str:
         bot: Hello
         Bye
     """
-    if not (cell[:1] == "[" and cell[1:].lstrip()[:1] in ("{", "[", '"', "'") and cell[-1] == "]"):
-        return cell
-    turns = cells.parse_literal(cell)
-    lines = list(map(_write_out_turn, turns)) if isinstance(turns, list) else []
-    if not lines or None in lines:
-        return cell
-    return "\n".join(filter(None, lines)).strip()
+    lines = _parse_turns(cell)
+    are_tokens = not any(" " in line for line in lines)
+    return (" " if are_tokens else "\n").join(lines).strip() if lines else cell
 
 
 def holds_dialogues(column: Column) -> bool:
@@ -48,10 +45,9 @@ def holds_dialogues(column: Column) -> bool:
         Whether most are such lists and have a sentence, and their turns are many different ones.
     """
     sample = column.filled_values[:_SAMPLE_SIZE]
-    dialogues = [text.split("\n") for cell in sample if (text := write_out_turns(cell)) != cell]
-    with_sentences = [lines for lines in dialogues if any(map(names.is_sentence, lines))]
-    distinct_lines = {line for lines in with_sentences for line in lines}
-    return min(len(with_sentences), len(distinct_lines)) > len(sample) / 2
+    dialogues = [lines for lines in map(_parse_turns, sample) if any(map(names.is_sentence, lines))]
+    distinct_lines = {line for lines in dialogues for line in lines}
+    return min(len(dialogues), len(distinct_lines)) > len(sample) / 2
 
 
 def keeps_lists_of_turns(data: Annotations) -> bool:
@@ -66,6 +62,15 @@ def keeps_lists_of_turns(data: Annotations) -> bool:
         Whether one of its first item's texts is such a list.
     """
     return any(write_out_turns(text) != text for texts in data.texts.values() for text in texts[:1])
+
+
+def _parse_turns(cell: str) -> list[str]:
+    """Write each of a cell's turns as a line. The list is empty if the cell is no list of turns."""
+    if not (cell[:1] == "[" and cell[1:].lstrip()[:1] in ("{", "[", '"', "'") and cell[-1] == "]"):
+        return []
+    turns = cells.parse_literal(cell)
+    lines = list(map(_write_out_turn, turns)) if isinstance(turns, list) else []
+    return [] if None in lines else list(filter(None, lines))
 
 
 def _write_out_turn(turn: Any) -> str | None:

@@ -18,6 +18,20 @@ _SAMPLE_SIZE = 2_000
 """How many distinct cells of a column are parsed to tell what its lists hold."""
 
 
+def holds_annotation_records(column: Column) -> bool:
+    """Tell whether a column's cells list objects that each say who gave which label.
+
+    Args:
+        column: The column, of which the first distinct cell that is no empty list is read.
+
+    Returns:
+        Whether that cell's first entry is an object with a field for each.
+    """
+    cell = next((cell for cell in column.filled_values[:2] if cell != "[]"), "")
+    entries = cells.parse_literal(cell) if cell.startswith("[{") else None
+    return bool(entries) and all(_label_and_annotator_fields(entries[0]))
+
+
 def detect_single_column_layout(
     table: Table, name: str, has_annotators: bool, total: str | None, spec: DataSource
 ) -> str:

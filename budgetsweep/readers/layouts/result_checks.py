@@ -103,6 +103,8 @@ def _check_classes(origin: str, roles: Roles, spec: DataSource, data: Annotation
             "most of them on one item alone, which looks like free text or ids.",
             advice=_IF_IT_IS_RIGHT,
         )
+    if data.tags and not spec.label:
+        _check_every_column_is_ticked(origin, roles, data)
     if data.tags or roles.layout == "counts":
         return
     if joined := plausibility.find_joined_class(data.classes):
@@ -117,6 +119,18 @@ def _check_classes(origin: str, roles: Roles, spec: DataSource, data: Annotation
             {"label_map": spec.label_map | strays},
             {"classes": list(data.classes)},
             advice=f"{option_name('label_map')} renames labels, or leaves them out.",
+        )
+
+
+def _check_every_column_is_ticked(origin: str, roles: Roles, data: Annotations) -> None:
+    """Raise a doubt at a column that was taken for a tag, though it has nothing but noes."""
+    is_ticked = dict(zip(data.tags, data.tallies[:, 1::2].any(axis=0), strict=True))
+    if unticked := [name for name in roles.label if not is_ticked.get(name, True)]:
+        raise Doubt(
+            f"{origin}: nobody ticked {format_names(unticked)}, which may be rare, or no tag.",
+            {"label": [name for name in roles.label if name not in unticked], "multi_label": True},
+            {"classes": list(data.tags)},
+            advice=f"{option_name('label')} names the tags' columns.",
         )
 
 

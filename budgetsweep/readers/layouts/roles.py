@@ -278,7 +278,8 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
     """Fill in `roles.text` and `roles.choices`, unless the texts are known already.
 
     A conventional pair of names, such as premise and hypothesis, comes first, then a conventional
-    single name, and then the only column of prose. If there is none, `roles.text` stays empty.
+    single name, and then the only column of prose, of tokens, or of notes on every item. If there
+    is none, `roles.text` stays empty.
 
     Args:
         table: The table, which gains a note if the text has no conventional name.
@@ -309,8 +310,9 @@ def guess_texts(table: Table, roles: Roles, among: Sequence[str], all_shown: boo
     if not all_shown and not _ids_number_the_answers(table):
         id_count = _most_distinct_values(table, columns_named(table.columns, names.ID))
         prose = [name for name in prose if not _has_only_a_few_values(table[name], id_count)]
-    texts = prose
-    if all_shown and not prose:
+    texts = prose or [name for name in candidates if _holds_tokens(table, name)]
+    texts = texts or [name for name in candidates if _holds_feedback(table, name)]
+    if all_shown and not texts:
         texts = [name for name in candidates if _could_be_model_input(table, name)]
     if len(texts) > (2 if all_shown else 1):
         raise _text_doubt(table, texts[:1], texts[1:])
@@ -482,6 +484,7 @@ def _prose_columns(table: Table, columns: list[str]) -> list[str]:
         if not is_bookkeeping(name)
         and not _names_labels_or_annotators(name)
         and (cells.is_prose(table[name]) or holds_dialogues(table[name]))
+        and not cells.holds_joined_tags(table[name])
     ]
     # Columns that share their few values hold long class names.
     repeated_values = {
@@ -495,6 +498,19 @@ def _prose_columns(table: Table, columns: list[str]) -> list[str]:
         if any(other != name and values & repeated_values[other] for other in repeated_values)
     }
     return [name for name in prose if name not in class_columns]
+
+
+def _holds_tokens(table: Table, name: str) -> bool:
+    """Tell whether a column has a name such as `tokens` or `post_words`, and holds lists."""
+    return field_key(name).endswith(("tokens", "words")) and cells.is_structured(table[name])
+
+
+def _holds_feedback(table: Table, name: str) -> bool:
+    """Tell whether a column that is named like notes has sentences for every item, and one each."""
+    if not (is_bookkeeping(name) and cells.is_prose(table[name])) or table[name].is_blank().any():
+        return False
+    ids = columns_named(table.columns, names.ID + names.MEDIA)[:1]
+    return not ids or count_distinct(table, [*ids, name]) == count_distinct(table, ids)
 
 
 def _has_only_a_few_values(column: Column, expected_count: int) -> bool:

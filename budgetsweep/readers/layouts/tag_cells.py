@@ -55,7 +55,8 @@ def read_listed_tags(source: TagTable, columns: list[str], is_export: bool = Fal
             its item's number of answers.
         columns: The name of one column, or of a column for each annotator.
         is_export: Whether it is a labelling tool's export, where an empty cell is always an answer
-            without a tick. Elsewhere it is no answer if other cells say `none` or the like.
+            without a tick. Elsewhere it is no answer if other cells say `none` or the like, or if
+            the `layout` option is wide.
 
     Returns:
         The answers, the tags if cells are vectors of 0 and 1, and whether the table could be
@@ -74,17 +75,20 @@ def read_listed_tags(source: TagTable, columns: list[str], is_export: bool = Fal
         for column in parsed.values()
         for cell, cell_answers in column.answers_of_cell.items()
     )
-    answers = _collect_answers(source, parsed, skip_blanks=spells_out_no_tick and not is_export)
+    are_blanks_gaps = spells_out_no_tick or source.spec.layout == "wide"
+    answers = _collect_answers(source, parsed, skip_blanks=are_blanks_gaps and not is_export)
     if (
         has_column_per_annotator
-        and not spells_out_no_tick
+        and not are_blanks_gaps
         and source.total_of_row is None
         and any(table[name].is_blank().any() for name in columns)
     ):
-        raise InputError(
-            f"{table.origin}: an empty cell could be an answer with no tick, or no answer. Give "
-            f"each item's number of answers with {option_name('total')}, or write none where "
-            "nothing was ticked."
+        raise Doubt(
+            f"{table.origin}: an empty cell could be no answer, or an answer with no tick.",
+            {"layout": "wide"},
+            {"total": str(len(columns))},
+            advice=f"If it is both, give each item's number of answers with "
+            f"{option_name('total')}, or write none where nothing was ticked.",
         )
 
     is_certain = any(column.is_certain for column in parsed.values())

@@ -156,7 +156,7 @@ def _assign_annotator_and_total(table: Table, roles: Roles, spec: DataSource) ->
         if name not in excluded
         and not is_bookkeeping(name)
         and not names.ANY_ID.fullmatch(name)
-        and not names.AGGREGATE.fullmatch(names.name_key(name))
+        and not names.is_consensus_name(name)
     ]
 
 
@@ -194,7 +194,7 @@ def _find_tag_list_columns(
         raise Doubt(
             f"{table.origin}: it is unclear which of "
             f"{format_names(candidates, 30) or 'its columns'} hold the tags.",
-            *({"label": [name]} for name in columns),
+            *({"label": chosen} for chosen in (columns, *([name] for name in columns)) if chosen),
             advice=f"{option_name('label')} names them. If they hold intensities, "
             f"{option_name('bins')} or {option_name('label_map')} says which are ticks.",
         )
