@@ -19,7 +19,7 @@ config = bs.Config(
     models=sys.argv[1:] or "cross-encoder/nli-MiniLM2-L6-H768",
     sweep={"k": [1, 3, 5], "seeds": 3},
     training={"layers": 1, "epochs": 2, "learning_rate": {"low": 1e-5, "high": 1e-2, "log": True}},
-    analysis={"metrics": [bs.Metric(expected_agreement)]},
+    analysis={"metrics": [bs.Metric(expected_agreement, lower_is_better=False)]},
     search={"metric": "expected_agreement", "trials": 6},
 )
 result = bs.run(config)

@@ -154,7 +154,7 @@ def _print_dataset(data: Annotations, facts: dict[str, Any]) -> None:
     left_out = [f"{count:,} {reason}" for reason, count in facts["dropped"].items()]
     if facts["unused_columns"]:
         _print_field("not used", ", ".join(facts["unused_columns"]))
-    _print_field("left out", "; ".join(left_out) or "no row or label")
+    _print_field("rows left out", "; ".join(left_out) or "none")
     print_line()
     _print_sizes(data, facts)
     if data.tags:

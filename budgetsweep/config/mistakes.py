@@ -12,6 +12,13 @@ from budgetsweep.readers.source import DataSource
 from budgetsweep.settings import Section, describe_bad_value
 
 _MAX_ERRORS_SHOWN = 10
+_FORMS = {
+    "models": "Give a model's name or folder, or in Python a bs.Learner.",
+    "analysis.metric": "It names a metric. One of your own goes in analysis.metrics too.",
+    "search": "Give its settings, such as {trials: 30}.",
+    "sweep.k": 'Give a number, a list, or a range such as "1..5".',
+}
+"""What to write, for the keys that are often given a value of another type."""
 
 
 def as_input_error(
@@ -86,7 +93,8 @@ def _describe_error(problem: Mapping[str, Any], sections: dict[str, type[Section
         return f'unknown key "{prefix}{key}".{_hint_for_unknown_key(prefix, key, sections)}'
     if problem["type"] == "missing":
         return f'"{prefix}{key}" is missing. Add it.'
-    return f"{prefix}{key} {describe_bad_value(problem)}.".lstrip()
+    hint = _FORMS.get(prefix + key, "") if problem["type"].endswith("_type") else ""
+    return f"{prefix}{key} {describe_bad_value(problem)}. {hint}".strip()
 
 
 def _locate_error(error_path: KeyPath, locations: dict[KeyPath, str]) -> str | None:

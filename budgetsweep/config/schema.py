@@ -547,7 +547,7 @@ class Config(Section):
         """Return the config, or raise `ValueError` if one section needs what another lacks."""
         analysis = self.analysis
         if any(metric.function is None for metric in analysis.metrics):
-            raise ValueError("analysis.metrics takes your own, in Python: bs.Metric(function)")
+            raise ValueError("analysis.metrics takes your own, in Python, as a bs.Metric")
         if self.costs.budgets and analysis.metric not in FIT_METRICS:
             raise ValueError(
                 f"Orders cannot be forecast for {analysis.metric}. Remove costs.budgets, or give "

@@ -286,7 +286,8 @@ def _parse_metric(entry: Any) -> Metric:
         return Metric(None, **entry)
     if not isinstance(entry, Metric):
         raise ValueError(
-            "takes your own, in Python: bs.Metric(function). The built-in ones are always computed"
+            "takes your own, in Python: bs.Metric(function, lower_is_better=…). The built-in ones "
+            "are always computed"
         )
     return entry
 

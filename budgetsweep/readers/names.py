@@ -60,7 +60,8 @@ PAIRS = tuple(
 )
 """The two texts of a task on pairs."""
 CHOICE = re.compile(
-    r"(hyp|hypothesis|choice|option|ending|sol|answer|response|reply|output|completion)([0-9]|[a-h])"
+    r"(hyp|hypothesis|choice|option|ending|sol|answer|response|reply|output|completion"
+    r"|conversation|summary)([0-9]|[a-h])"
 )
 """One option of a multiple-choice task."""
 LABEL = _split_words(
@@ -86,7 +87,7 @@ SHARES = re.compile(
 TOTAL = re.compile(
     r"n|count|total|sum|(n|num|number|numberof|noof|total)"
     r"(labels|annotations|annotators|votes|raters|ratings|workers|judge?ments|responses|count)"
-    r"|(label|annotation|annotator|vote|rater)(count|s?total)"
+    r"|(label|annotation|annotator|vote|rater)(count|s?total)|.+(annotator|rater)count"
 )
 """How many labels an item has in all."""
 SPLIT = _split_words("split datasplit partition subset set")
@@ -96,6 +97,7 @@ SPANS = _split_words("spans entities nertags ner biotags postags")
 BOOKKEEPING = re.compile(
     r"(column|unnamed)\d*|index(level\d+)?|row(number)?|lang(uage)?|fold|batch|notes?|comments?"
     r"|feedback|remarks?|rationale|explanation|reason|confidence|entropy|agreement|mean|average"
+    r"|median|range|variance|stdev|sd"
     r"|std|pred(iction|icted)?(label)?|time|date|.*(timestamp|seconds|duration)"
     r"|(lead|work|start|end|submit|date)time|(created|updated|submitted)(at|on)?"
     r"|(annotation|assignment|row|session|project|batch)id"

@@ -91,7 +91,7 @@ def build_question(
     shown = readings[:_MOST_SHOWN]
     ways = "this way" if len(shown) == 1 else "these ways"
     if len(readings) > len(shown):
-        ways += f", and in {len(readings) - len(shown)} that are less likely"
+        ways += ", among others"
     parts = [f"{doubt.cause} It can be read in {ways}:"]
     for number, reading in enumerate(shown, start=1):
         parts.append(f"{number}. {textwrap.indent(reading.describe(), '   ').lstrip()}")
@@ -128,9 +128,8 @@ def _try_answers(
             continue
         except InputError:
             continue
-        has_one_tick_each = data.tags and (data.labels.by_people.answers.sum(axis=1) == 1).all()
-        if has_one_tick_each and not spec.multi_label:
-            continue  # These are classes, which another answer reads as such.
+        if _is_pointless(data, spec):
+            continue
         options = other_spec.model_dump(exclude_defaults=True, exclude=_OPTIONS_OF_THE_COMMAND)
         identity = (data.digest, data.labels.annotators)
         readings.setdefault(identity, PossibleReading(options, answer, data))
@@ -140,6 +139,14 @@ def _try_answers(
     alphas = [(overall_agreement(reading.data) or 0, reading) for reading in readings.values()]
     ranked = sorted(alphas, key=lambda pair: pair[0] < _FAIR_AGREEMENT)
     return [reading for alpha, reading in ranked if alpha >= 0]
+
+
+def _is_pointless(data: Annotations, spec: DataSource) -> bool:
+    """Tell whether a reading has one class, or makes tags of classes that exclude each other."""
+    if not data.tags:
+        return np.count_nonzero(data.counts.sum(axis=0)) < 2
+    ticks = data.tallies[:, 1::2].sum(axis=1)
+    return not spec.multi_label and bool((ticks == data.counts.sum(axis=1)).all())
 
 
 def _overturns(later: Options, earlier: Options) -> bool:
@@ -164,13 +171,16 @@ def _describe_item(data: Annotations) -> str:
     texts = [f'{name} "{_shorten(column[0])}"' for name, column in data.texts.items()]
     counts = data.tallies[0, 1::2] if data.tags else data.counts[0]
     item = ", ".join(texts) or f"id {_shorten(data.ids[0])}"
-    return f"The first has {item}, with {_list_counts(data.outcomes, counts) or 'no tick'}."
+    labels = _list_counts(data.outcomes, counts)
+    if counts.sum() <= _SHOWN_CLASSES:
+        labels = ", ".join(map(_shorten, np.repeat(data.outcomes, counts)))
+    return f"The first has {item}. Its {'ticks' if data.tags else 'labels'}: {labels or 'none'}."
 
 
 def _list_counts(names: tuple[str, ...], counts: np.ndarray) -> str:
-    """List the commonest classes that have labels, as in "spam × 2, ham × 1"."""
+    """List the commonest classes that have labels, as in "spam (20), ham (10)"."""
     order = [number for number in np.argsort(-counts, kind="stable") if counts[number]]
-    shown = [f"{_shorten(names[number])} × {counts[number]:,}" for number in order[:_SHOWN_CLASSES]]
+    shown = [f"{_shorten(names[number])} ({counts[number]:,})" for number in order[:_SHOWN_CLASSES]]
     rest = f" and {len(order) - len(shown):,} more" if len(order) > len(shown) else ""
     return ", ".join(shown) + rest
 

@@ -304,7 +304,7 @@ def _interpret_stacked(tables: list[Table], spec: DataSource) -> Annotations:
         InputError: If there are no tables, their records are nested too deeply, or they cannot be
             read as annotations.
     """
-    from budgetsweep.readers.files import read_file, read_lines
+    from budgetsweep.readers.files import read_lines
     from budgetsweep.readers.layouts import second_files
     from budgetsweep.readers.layouts.interpretation import interpret_table
     from budgetsweep.readers.table import concatenate_tables, format_names
@@ -319,8 +319,7 @@ def _interpret_stacked(tables: list[Table], spec: DataSource) -> Annotations:
             label = second_files.attach_labels(table, lines, spec.labels)
             spec = spec.model_copy(update={"label": [label]})
         if spec.texts and len(table):
-            texts_spec = DataSource(path=spec.texts, encoding=spec.encoding)
-            text_tables = [read_file(file, texts_spec) for file in find_files(spec.texts)]
+            text_tables = [second_files.read_texts(file, spec) for file in find_files(spec.texts)]
             texts = concatenate_tables(text_tables, spec.texts)
             spec = second_files.attach_texts(table, texts, spec)
         return interpret_table(table, spec, spec.name or spec.default_name)

@@ -102,7 +102,7 @@ class Chapter:
         if not recommendation or not recommendation.recommended:
             return ["Too few usable fits"]
         if not recommendation.beats_prior:
-            return ["No model is shown to beat the class prior"]
+            return ["This model is not shown to beat the class prior"]
         lines = [
             describe_arm_with_cost(recommendation.recommended, recommendation.currency),
             f"{metric_name(metric)} {recommendation.estimate:.3f}, "

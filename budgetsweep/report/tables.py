@@ -91,6 +91,10 @@ def recommendations_table(recommendations: list[Recommendation]) -> TextTable:
         arm = recommendation.recommended
         if not arm or not recommendation.expected:
             continue
+        if not recommendation.beats_prior:
+            finding = "none is shown to beat the class prior"
+            rows.append([metric_name(recommendation.metric), finding, *["–"] * 4])
+            continue
         rows.append(
             [
                 metric_name(recommendation.metric),

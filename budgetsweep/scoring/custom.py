@@ -21,13 +21,14 @@ class Metric:
         function: Takes a model's calibrated probabilities and the counts of all of people's labels,
             both items × classes, and returns a score for each item. An output does not keep it, so
             it is None in the settings that are read from one.
-        lower_is_better: Whether the score is a loss.
+        lower_is_better: Whether the score is a loss. It must be given, since a guess could turn all
+            advice round.
         name: Its column in the results. The default is the function's name.
         tolerance: A difference that is too small to pay for.
 
     Raises:
-        InputError: If the function cannot be called or has no usable name, or the tolerance is
-            negative.
+        InputError: If the function cannot be called or has no usable name, its direction is
+            missing, or the tolerance is negative.
 
     Example:
         >>> import budgetsweep as bs
@@ -39,7 +40,7 @@ class Metric:
     """
 
     function: Callable[[np.ndarray, np.ndarray], Any] | None
-    lower_is_better: bool = False
+    lower_is_better: bool | None = None
     _: KW_ONLY
     name: str = ""
     tolerance: float = 0.01
@@ -54,11 +55,12 @@ class Metric:
         if not re.fullmatch(r"\w[\w -]{0,59}", str(self.name)):
             raise InputError(
                 "This metric needs a name of up to 60 letters, digits, spaces and dashes, as in "
-                'Metric(function, name="brier").'
+                'Metric(function, lower_is_better=True, name="brier").'
             )
         if not isinstance(self.lower_is_better, bool):
             raise InputError(
-                f"Metric: lower_is_better is True or False, not {self.lower_is_better!r}."
+                f"Say whether {self.name} is a loss, with lower_is_better=True or "
+                "lower_is_better=False."
             )
         if not isinstance(self.tolerance, Real) or not 0 <= float(self.tolerance) < math.inf:
             raise InputError(

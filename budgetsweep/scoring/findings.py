@@ -183,7 +183,8 @@ def _describe_shared_settings(table: pd.DataFrame, is_affected: pd.Series) -> st
 
     Hyperparameters are asked first, the most telling one before the rest. The labels that were
     bought are named only if they rule out fits that the hyperparameters do not, since a search may
-    have tried a bad rate with just one policy.
+    have tried a bad rate with just one policy. A setting must rule out half of the sound fits that
+    are left, or it would be blamed by chance.
 
     Args:
         table: Rows of results.csv.
@@ -196,7 +197,8 @@ def _describe_shared_settings(table: pd.DataFrame, is_affected: pd.Series) -> st
     for axes in (_HYPERPARAMETERS, ["strategy", "subset", "policy"]):
         covers = [_cover(table[axis], is_affected) for axis in axes if table[axis].nunique() > 1]
         for is_inside, words in sorted(covers, key=lambda cover: cover[0].sum()):
-            if not is_inside[table.index].all():
+            ruled_out = (~is_inside[table.index]).sum()
+            if ruled_out and 2 * ruled_out >= (~is_affected).sum():
                 conditions.append(words)
                 table, is_affected = table[is_inside[table.index]], is_affected[is_inside]
     return f" (all with {' and '.join(conditions)})" if conditions else ""

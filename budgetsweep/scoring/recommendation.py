@@ -113,12 +113,14 @@ class Recommendation(PrintableAnswer):
         if arm is None or self.expected is None:
             return " ".join(("No budget can be recommended.", *self.notes))
         if not self.beats_prior:
-            finding = f"No model is shown to beat the class prior on {metric_name(self.metric)}"
+            finding = (
+                f"This model is not shown to beat the class prior on {metric_name(self.metric)}"
+            )
             if self.best_score is None or self.prior_score is None:
                 return f"{finding}, so fix the model or the task before paying for labels."
             return (
-                f"{finding}: the best has {self.best_score:.3f} against {self.prior_score:.3f}, on "
-                f"{self.test_items:,} test items. Do not pay for labels until one does."
+                f"{finding}: its best has {self.best_score:.3f} against {self.prior_score:.3f}, on "
+                f"{self.test_items:,} distinct test items. Do not pay for labels until it does."
             )
         budget = describe_arm_with_cost(arm, self.currency)
         training = describe_training(arm.strategy, arm.recipe)

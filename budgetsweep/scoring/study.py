@@ -209,10 +209,12 @@ class Study:
             measure: A metric's key, or another mean over test items, such as "accuracy_at_k".
 
         Returns:
-            The metric. For any other measure it is one with that column and no bounds.
+            The metric. For any other measure it is one with that column, and no bounds unless it is
+            an accuracy.
         """
-        unbounded = replace(FIT_METRICS["kl_nats"], key=measure, bounds=(-np.inf, np.inf))
-        return self.definitions.get(measure, unbounded)
+        bounds = (0, 1) if measure == "accuracy_at_k" else (-np.inf, np.inf)
+        other = replace(FIT_METRICS["kl_nats"], key=measure, bounds=bounds)
+        return self.definitions.get(measure, other)
 
     def intervals(self, measure: str) -> pd.DataFrame:
         """Estimate every arm's score, with the 95% intervals that recommendations have.

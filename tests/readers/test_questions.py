@@ -31,7 +31,7 @@ def test_a_question_shows_each_readings_counts_an_item_and_the_options(write):
     assert first.options == {"layout": "wide", "label": PEOPLE}
     assert (bs.load(path, **first.options).counts == COUNTS).all()
     assert "1. 60 items with 180 labels from 3 annotators (α" in str(error)
-    assert f'"{TEXTS[0][:40]}' in str(error) and f"2 × {COUNTS[:, 1].sum()}" in str(error)
+    assert f'"{TEXTS[0][:40]}' in str(error) and f"2 ({COUNTS[:, 1].sum()})" in str(error)
     assert all(reading.options.get("layout") != "counts" for reading in error.readings)
 
 
@@ -160,3 +160,24 @@ def test_a_column_without_a_tick_is_asked_about():
     table = table.assign(text=np.repeat(TEXTS, 2), rater=["ada", "ben"] * 60)
     without, kept = (reading.data.tags for reading in question(table).readings)
     assert (without, kept) == (tuple(TAGS), (*TAGS, "unclear"))
+
+
+def test_the_votes_behind_a_single_label_are_offered():
+    yes = COUNTS[:, 0]
+    table = pd.DataFrame({"text": TEXTS, "rude_votes": yes, "total_votes": 3, "label": yes > 1})
+    assert (question(table).readings[-1].data.counts[:, 1] == yes).all()
+
+
+def test_the_columns_that_the_user_named_are_offered_first():
+    first = question(RATINGS.assign(stars=ANSWERS[:, 0] + 1), label=PEOPLE).readings[0]
+    assert first.options == {"label": PEOPLE, "layout": "wide"}
+
+
+def test_intensities_in_words_are_offered_as_ticks():
+    words = np.where(TICKS, np.where(TICKS[:, :1], "strong", "slight"), "none").reshape(120, 4)
+    table = pd.DataFrame(words, columns=TAGS).assign(
+        text=np.repeat(TEXTS, 2), rater=["a", "b"] * 60
+    )
+    for options in ({}, {"multi_label": True}):
+        ticks = [one.data.tallies[:, 1::2].sum() for one in question(table, **options).readings]
+        assert TICKS.sum() in ticks

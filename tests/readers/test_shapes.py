@@ -9,7 +9,7 @@ import pytest
 import budgetsweep as bs
 from budgetsweep.data.texts import model_inputs
 from budgetsweep.readers.pools import read_pool
-from tests.readers.parcels import ANSWERS, CLASSES, COUNTS, PEOPLE, TEXTS, WIDE, is_right
+from tests.readers.parcels import ANSWERS, CLASSES, COUNTS, LONG, PEOPLE, TEXTS, WIDE, is_right
 
 REPLIES = {
     "response_a": [f"We will send parcel {n} again." for n in range(60)],
@@ -234,3 +234,39 @@ def test_records_of_annotators_beside_tokens(read):
         for n in range(60)
     ]
     assert is_right(read(records))
+
+
+def test_replies_in_either_order_stay_with_their_labels():
+    first = pd.DataFrame({"prompt": TEXTS} | REPLIES).assign(annotator="ada", label=["A", "B"] * 30)
+    swapped = first.assign(response_a=first.response_b, response_b=first.response_a)
+    data = bs.load(pd.concat([first, swapped.assign(annotator="ben", label=["B", "A"] * 30)]))
+    chosen = [data.texts[data.choices[label]][n] for n, label in enumerate(data.counts.argmax(1))]
+    assert len(chosen) == 120 and chosen[:60] == chosen[60:]
+
+
+def test_a_tie_is_no_reply_where_one_reply_was_never_chosen():
+    table = pd.DataFrame({"prompt": TEXTS} | REPLIES).assign(label=["B", "tie"] * 30)
+    with pytest.raises(bs.UnclearReading, match="--classes A,B,tie"):
+        bs.load(table)
+
+
+def test_statistics_that_look_like_labels(read):
+    header, rows = RATED.to_csv(index=False).split("\n", 1)
+    median = line("Median", np.median(ANSWERS, axis=0).astype(int))
+    below = "\nMost frequent rating,1,1,1\n" + line("Max", [2, 2, 2])
+    data = read(f"{header}\n{median}{rows}{below}")
+    assert (data.counts == COUNTS).all() and data.reading.dropped == {"row of statistics": 3}
+
+
+def test_texts_and_labels_under_two_keys(write):
+    votes = LONG[["id", "annotator", "label"]].to_dict("records")
+    path = write({"items": LONG[["id", "text"]][::3].to_dict("records"), "votes": votes})
+    with pytest.raises(bs.UnclearReading) as caught:
+        bs.load(path)
+    assert any(reading.data.texts and is_right(reading.data) for reading in caught.value.readings)
+
+
+def test_counts_beside_their_shares():
+    counts = {name: COUNTS[:, n] for n, name in enumerate(CLASSES)}
+    shares = {f"p_{name}": (column / 3).round(2) for name, column in counts.items()}
+    assert is_right(bs.load(pd.DataFrame({"text": TEXTS} | counts | shares)))

@@ -86,7 +86,7 @@ def test_several_studies_open_with_a_row_each_that_leads_to_its_answer(
     assert page.locator(".answer").first.bounding_box()["y"] < 200
     rows = page.locator(".overview tbody tr")
     assert (rows.count(), page.evaluate("document.documentElement.scrollWidth")) == (2, 375)
-    expected = advice.recommended.describe() if advice.beats_prior else "No model is shown"
+    expected = advice.recommended.describe() if advice.beats_prior else "This model is not shown"
     assert expected in rows.last.locator("td").last.inner_text()
     rows.last.get_by_role("link").click()
     page.locator("section:target").get_by_text("If another metric matters").click()

@@ -90,7 +90,7 @@ def test_60_against_36_of_72_items_beats_the_prior_though_three_seeds_differ():
 
     observations = replace(observations, prior=np.where(np.arange(72) < 2, 0, right))
     sentence = advise([1, 2, 3, 10, 100], observations, "accuracy").sentence
-    assert "the best has 0.833 against 0.806, on 72 test items" in sentence
+    assert "its best has 0.833 against 0.806, on 72 distinct test items" in sentence
 
 
 def test_the_sentence_warns_when_no_model_beats_the_prior():

@@ -295,9 +295,14 @@ class Probabilities(bs.Learner):
             {"sweep": {"k": 3, "strategies": "mace"}, "data": DATA.with_counts(DATA.counts)},
             "needs to know who gave each label",
         ),
-        ({"analysis": {"metrics": [brier]}}, "bs.Metric(function)"),
-        ({"analysis": {"metrics": bs.Metric(brier, name="cost")}}, 'a column "cost" already'),
-        ({"analysis": {"metrics": bs.Metric(lambda p, c: p.mean(), name="m")}}, "and no mean"),
+        ({"analysis": {"metrics": [brier]}}, "bs.Metric(function, lower_is_better="),
+        ({"analysis": {"metric": bs.Metric(brier, True)}}, "goes in analysis.metrics"),
+        ({"models": [object()]}, "a bs.Learner"),
+        ({"analysis": {"metrics": bs.Metric(brier, True, name="cost")}}, 'a column "cost" already'),
+        (
+            {"analysis": {"metrics": bs.Metric(lambda p, c: p.mean(), True, name="m")}},
+            "and no mean",
+        ),
         ({"search": {"metric": "brier"}}, "search.metric should be one of accuracy"),
         ({"search": {"sampler": "tpe"}}, "search.sampler should be guided, random"),
         ({"models": NaiveBayes}, "write NaiveBayes()"),
@@ -318,3 +323,8 @@ def test_a_bad_assignment_gets_the_clear_error(tiny_model, tmp_path):
         config.sweep.k = "many"
     with pytest.raises(bs.InputError, match='Did you mean "seeds"'):
         config.sweep.seed = 3
+
+
+def test_a_metric_must_say_which_way_is_better():
+    with pytest.raises(bs.InputError, match="whether brier is a loss"):
+        bs.Metric(brier)

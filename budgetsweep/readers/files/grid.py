@@ -11,7 +11,7 @@ import numpy as np
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.doubt import Doubt
-from budgetsweep.readers.files.statistics import count_statistics_rows
+from budgetsweep.readers.files.summary_rows import find_statistics_rows
 from budgetsweep.readers.limits import MAX_COLUMNS, MAX_ROWS
 from budgetsweep.readers.names import is_role_name, is_sentence
 from budgetsweep.readers.table import Column, Table
@@ -327,7 +327,7 @@ def build_table(
 ) -> Table:
     """Build a table from the rows below the header.
 
-    Blank rows, repeats of the header and any rows of statistics at the end are left out.
+    Blank rows, repeats of the header and any rows of statistics are left out.
 
     Args:
         rows: All of a file's rows. Short ones are filled up with blank cells.
@@ -373,7 +373,6 @@ def build_table(
     table = table.take(filled_rows)
     if has_header:
         table = table.drop_rows(equals_titles[filled_rows], "repeated header")
-    if is_last and len(table) > 1 and (statistics := count_statistics_rows(table)):
-        is_statistic = np.arange(len(table)) >= len(table) - statistics
-        table = table.drop_rows(is_statistic, "row of statistics")
+    if is_last and len(table) > 1:
+        table = table.drop_rows(find_statistics_rows(table), "row of statistics")
     return table

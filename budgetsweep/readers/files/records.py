@@ -330,16 +330,17 @@ def _are_alike_records(values: list[Any]) -> bool:
 
 
 def _choose_collection(collections: dict[str, list[Any]], origin: str) -> str | None:
-    """Name the only list of records, or the one that is over five times as long as any other.
+    """Name the only list of records, or the longest if the others are short, as a schema is.
 
     Raises:
-        Doubt: If there are several lists, and none is that long.
+        Doubt: If there are several lists, and the second has ten records, or a fifth as many.
     """
     keys = sorted(collections, key=lambda key: -len(collections[key]))
-    if len(keys) > 1 and len(collections[keys[0]]) <= 5 * len(collections[keys[1]]):
+    if len(keys) > 1 and len(collections[keys[1]]) >= min(10, len(collections[keys[0]]) / 5):
         raise Doubt(
             f"{origin} has records under {format_names(keys)}.",
             *({"sheet": key} for key in keys),
+            *({"sheet": key, "texts": origin} for key in keys),
             advice=f"{option_name('sheet')} names the key to read.",
         )
     return next(iter(keys), None)

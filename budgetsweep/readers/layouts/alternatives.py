@@ -1,7 +1,6 @@
 """This module lists the other ways in which a table could hold labels. It judges none of them."""
 
 import re
-from collections.abc import Iterable
 from itertools import filterfalse
 from os.path import commonprefix
 
@@ -17,9 +16,11 @@ from budgetsweep.readers.table import Table
 _MOST_LISTED_COLUMNS = 4
 """More columns than this are named by a pattern, if one fits just them."""
 _MOST_SEARCHED_COLUMNS = 200
+_MOST_INTENSITIES = 5
+_NO_INTENSITY = {"none", "no", "not at all", "absent"}
 
 
-def possible_readings(table: Table, columns: Iterable[str]) -> list[Options]:
+def possible_readings(table: Table, columns: list[str]) -> list[Options]:
     """List the options that would read labels from some of a table's columns.
 
     Args:
@@ -42,6 +43,13 @@ def possible_readings(table: Table, columns: Iterable[str]) -> list[Options]:
         if all(cells.is_numeric(table[name]) for name in group):
             readings.append(label_options(table, group, "counts"))
         readings += [label_options(table, group, "wide"), _as_tags(table, group)]
+    totals = [name for name in columns if names.TOTAL.fullmatch(field_key(name))]
+    readings += [
+        label_options(table, [name]) | {"total": total}
+        for total in totals
+        for name in counts.possible_count_columns(table, plain)
+        if name != total
+    ]
     joined = [name for name in plain if cells.holds_joined_tags(table[name])]
     readings += [_as_tags(table, [name]) for name in with_lists + joined]
     readings.append(_as_tags(table, []))
@@ -82,8 +90,16 @@ def is_summary(name: str) -> bool:
 
 
 def _as_tags(table: Table, columns: list[str]) -> Options:
-    """Build the options that read some columns as tags, or with none, whichever are detected."""
-    return label_options(table, columns) | {"multi_label": True}
+    """Build the options that read some columns as tags, or with none, whichever are detected.
+
+    If they hold a few words such as none, slight and strong, all but the first are ticks.
+    """
+    options = label_options(table, columns) | {"multi_label": True}
+    words = {cells.label_key(cell) for name in columns for cell in table[name].filled_values[:20]}
+    if len(columns) > 1 and 2 < len(words) <= _MOST_INTENSITIES and words & _NO_INTENSITY:
+        ticks = {word: "no" if word in _NO_INTENSITY else "yes" for word in sorted(words)}
+        return options | {"label_map": ticks}
+    return options
 
 
 def _could_hold_labels(table: Table, name: str) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 
 from budgetsweep.errors import InputError, did_you_mean, option_name
 from budgetsweep.readers import names
-from budgetsweep.readers.doubt import LabelDoubt
+from budgetsweep.readers.doubt import Doubt, LabelDoubt
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.cells import label_key
 from budgetsweep.readers.layouts.raw_labels import RawLabels
@@ -441,10 +441,17 @@ def _choice_classes(table: Table, roles: Roles, used_keys: list[str]) -> list[st
         schemes += [["left", "right"], ["first", "second"], ["model_a", "model_b"]]
     fitting = [scheme for scheme in schemes if set(used_keys) <= set(map(label_key, scheme))]
     if len(fitting) != 1:
-        raise InputError(
+        answers = []
+        for scheme in schemes:
+            others = sorted(set(used_keys) - set(map(label_key, scheme)))
+            if len(others) < len(set(used_keys)):
+                answers.append({"classes": scheme + others})
+        raise Doubt(
             f"{table.origin}: it is unclear which of {format_names(roles.choices)} the labels "
-            f"{format_names(sorted(set(used_keys)))} stand for. List one label per choice, in that "
-            f"order, in {option_name('classes')}."
+            f"{format_names(sorted(set(used_keys)))} stand for.",
+            *answers,
+            advice=f"{option_name('classes')} lists a label for each choice, in that order and "
+            "even if nobody gave it, and then any for a tie.",
         )
     return fitting[0]
 

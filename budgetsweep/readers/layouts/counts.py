@@ -108,7 +108,9 @@ def find_count_columns(
             for size in range(len(numeric) - 1, 1, -1)
             for start in range(len(numeric) - size + 1)
         ]
-    for candidate in candidates:
+    # Counts say more than the shares that a table may have beside them.
+    with_fractions = {name for name in numeric if (cells.as_numbers(table[name]) % 1).any()}
+    for candidate in sorted(candidates, key=lambda group: bool(with_fractions & set(group))):
         is_subset = candidate is not numeric
         reason = evidence_of_counts(table, candidate, total, is_subset)
         if not reason and candidate == of_labels and len(of_labels) == len(label_keys) > 1:
@@ -147,8 +149,8 @@ def evidence_of_counts(
 ) -> str:
     """Say why some columns must hold counts or shares of classes, and cannot hold ratings.
 
-    They must be two or more, hold only numbers from zero up, and not be named after annotators.
-    Then one of these is enough:
+    They must be two or more, hold only numbers from zero up, and be named after neither annotators
+    nor the same class. Then one of these is enough:
 
     - Over 90% of the rows add up to `total`. If that is called just "total" or "sum", a cell must
       also be zero or empty.
@@ -170,6 +172,8 @@ def evidence_of_counts(
     if len(columns) < 2 or not all(cells.is_numeric(table[name]) for name in columns):
         return ""
     if any(names.ANNOTATOR_COLUMN.fullmatch(field_key(name)) for name in columns):
+        return ""
+    if len({cells.label_key(class_of_column(name)) for name in columns}) < len(columns):
         return ""
     values = _as_matrix(table, columns)
     sums = values.sum(axis=1)
@@ -509,7 +513,11 @@ def _to_whole_counts(
     elif spec.total:
         total = np.full(len(table), cells.parse_number(spec.total) or np.nan)
     elif is_fractional.any():
-        whole = [name for name in table.columns if re.fullmatch(r"\d+", table[name][0])]
+        whole = [
+            name
+            for name, column in table.columns.items()
+            if all(re.fullmatch(r"[1-9]\d*", cell) for cell in column.values)
+        ]
         raise LabelDoubt(
             f"{table.describe_row(int(is_fractional.argmax()))}: these are shares and not counts, "
             "and the number of labels per item is unknown.",

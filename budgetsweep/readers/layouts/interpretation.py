@@ -73,7 +73,8 @@ class ParsedLabels:
         return tuple(
             name
             for name in self.roles.unassigned_columns(self.table)
-            if self.table[name].filled_values and (not self.tool or name in self.own_columns)
+            if self.table[name].filled_values not in ([], ["[]"])
+            and (not self.tool or name in self.own_columns)
         )
 
 
@@ -137,6 +138,9 @@ def adding_possible_readings(table: Table, spec: DataSource) -> Iterator[None]:
     except LabelDoubt as doubt:
         if spec.layout == "survey" or (spec.layout or tools.detect_tool(table)) not in TOOLS:
             roles = Roles.from_options(table.copy(), spec.model_copy(update={"label": []}))
+            named = [column for name in spec.label for column in table.matching_columns(name)]
+            if len(named) > 1:
+                doubt.answers += [{"layout": "wide"}, {"layout": "counts"}, {"multi_label": True}]
             doubt.answers += possible_readings(table, roles.unassigned_columns(table))
         raise
 
@@ -314,7 +318,7 @@ def _parse_tool_export(
         shown = [name for name in export.shown_columns if not names.is_budgetsweep_column(name)]
         guess_texts(table, roles, shown, all_shown=True)
     spec = spec.model_copy(update={"layout": "long", "label": [label_column]})
-    own = (*export.shown_columns, *export.questions)
+    own = (*export.shown_columns, *export.questions, "predictions")
     if spec.multi_label:
         tag_sets, is_sure = tags.read_exported_tags(table, roles, spec, export.tag)
         return ParsedLabels(table, roles, tag_sets, spec, tool, is_certain=is_sure, own_columns=own)

@@ -1,7 +1,8 @@
 """This module asks whether a column that a reading left unused holds labels too.
 
 A guess is beyond doubt only if no other column gives a rival: a plausible dataset with the same
-classes, another question that the same people answered, or parts on which they agree far more.
+classes, the votes behind a single label, another question that the same people answered, or parts
+on which they agree far more.
 """
 
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from budgetsweep.readers.table import Table, format_names
 
 _SAMPLED_ROWS = 2_000
 _MOST_TRIES = 40
+_FEWEST_ITEMS = 20
 _CLEARLY_MORE_AGREEMENT = 0.2
 _YES_AND_NO = {"yes", "no", "y", "n", "true", "false"}
 
@@ -55,7 +57,11 @@ def check_for_rivals(
     rivals = []
     for options in candidates[:_MOST_TRIES]:
         other = _try(read, sample, options)
-        if other and (_has_same_classes(guess, other) or _is_second_question(roles, other)):
+        if other and (
+            _has_same_classes(guess, other)
+            or _is_summed_up_by(guess, other)
+            or _is_second_question(roles, other)
+        ):
             rivals.append(options)
     if not rivals:
         if roles.layout == "long" and not roles.annotator:
@@ -143,6 +149,22 @@ def _has_same_classes(guess: Annotations, other: Annotations) -> bool:
     chance = sum((first == key).mean() * (second == key).mean() for key in shared)
     # This is Cohen's κ, against a bound that unrelated columns rarely reach.
     return bool((first == second).mean() - chance > (0.15 + 2 / len(rows) ** 0.5) * (1 - chance))
+
+
+def _is_summed_up_by(guess: Annotations, other: Annotations) -> bool:
+    """Tell whether the guess's one label per item is another reading's majority, by any name."""
+    if guess.counts.sum() > 1.5 * len(guess) or other.counts.sum() <= 1.5 * len(other):
+        return False
+    _, rows, other_rows = np.intersect1d(guess.ids, other.ids, return_indices=True)
+    pairs = np.zeros((len(other.classes), len(guess.classes)))
+    np.add.at(
+        pairs, (other.counts[other_rows].argmax(axis=1), guess.counts[rows].argmax(axis=1)), 1
+    )
+    missed, missed_blindly = (
+        len(rows) - pairs.max(axis=1).sum(),
+        len(rows) - pairs.sum(axis=0).max(),
+    )
+    return len(rows) >= _FEWEST_ITEMS and missed < missed_blindly / 4
 
 
 def _is_second_question(roles: Roles, other: Annotations) -> bool:

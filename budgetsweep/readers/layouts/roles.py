@@ -16,6 +16,7 @@ from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, format_names
 from budgetsweep.settings import as_list
 
+_MOST_LONG_CLASSES = 20
 _JOINED_ID_SEPARATOR = " + "
 """What stands between the columns' names in the name of an id that is made of several."""
 
@@ -350,11 +351,14 @@ def _text_doubt(table: Table, texts: list[str], rivals: list[str]) -> Doubt:
 
     choices = [texts, *([name] for name in rivals), *(in_order(*texts, name) for name in rivals)]
     if len(texts) + len(rivals) == 3:
-        choices.insert(1, in_order(*texts, *rivals))
+        # The names of two replies, such as left and right, sort into their order.
+        first, second = sorted((texts, rivals), key=len)
+        choices.insert(0, [*first, *sorted(second)])
     return Doubt(
-        f"{table.origin}: {format_names(in_order(*texts, *rivals))} all hold sentences.",
+        f"{table.origin} has sentences in each of {format_names(in_order(*texts, *rivals))}.",
         *({"text": columns} for columns in choices),
-        advice=f"{option_name('text')} names the column that a model reads, or the two of a pair.",
+        advice=f"{option_name('text')} names the column that a model reads, the two of a pair, "
+        "or a prompt and two replies.",
     )
 
 
@@ -424,7 +428,8 @@ def _find_choice_columns(table: Table, columns: Sequence[str]) -> list[str]:
 
     Returns:
         The first two or more with one stem, sorted by name, whose distinct values together exceed
-        1.2 times those of any one of them, plus 2. It is empty if there are none.
+        1.2 times those of any one of them, plus 2, or are over 20 sentences. It is empty if there
+        are none.
     """
     columns_by_stem: dict[str, list[str]] = {}
     for name in sorted(columns, key=field_key):
@@ -433,7 +438,10 @@ def _find_choice_columns(table: Table, columns: Sequence[str]) -> list[str]:
     for family in columns_by_stem.values():
         # Annotators' answers repeat from row to row and from column to column. Options do not.
         values = {value for name in family for value in table[name].filled_values}
-        if len(family) > 1 and len(values) > 1.2 * _most_distinct_values(table, family) + 2:
+        differ_by_column = len(values) > 1.2 * _most_distinct_values(table, family) + 2
+        # Where the order was drawn for each annotator, both columns have the same options.
+        are_texts = len(values) > _MOST_LONG_CLASSES and cells.is_prose(table[family[0]])
+        if len(family) > 1 and (differ_by_column or are_texts):
             return family
     return []
 

@@ -1,9 +1,14 @@
 """This module adds to a table the texts or the labels that are kept in a second file."""
 
+from pathlib import Path
+
 import numpy as np
 
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
+from budgetsweep.readers.doubt import Doubt
+from budgetsweep.readers.files import read_file
+from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.items import first_positions, normalise_ids
 from budgetsweep.readers.layouts.roles import (
     Roles,
@@ -43,6 +48,31 @@ def attach_labels(table: Table, lines: list[str], origin: str) -> str:
         )
     table.columns[_LABELS_COLUMN] = Column.from_cells(lines)
     return _LABELS_COLUMN
+
+
+def read_texts(file: Path, spec: DataSource) -> Table:
+    """Read a file of texts, which may also be another part of the file of labels.
+
+    Args:
+        file: The file.
+        spec: The user's reading options, of which the encoding is used.
+
+    Returns:
+        Its rows. Of several sheets or lists of records, it is the only one that has sentences.
+
+    Raises:
+        InputError: If it cannot be read, or has several such parts or none.
+    """
+    options = DataSource(path=str(file), encoding=spec.encoding)
+    try:
+        return read_file(file, options)
+    except Doubt as doubt:
+        parts = {answer["sheet"] for answer in doubt.answers if answer.get("sheet", "*") != "*"}
+        tables = [read_file(file, options.model_copy(update={"sheet": part})) for part in parts]
+        with_texts = [table for table in tables if any(map(cells.is_prose, table.columns.values()))]
+        if len(with_texts) != 1:
+            raise InputError(f"{doubt.cause} Save the texts in a file of their own.") from None
+        return with_texts[0]
 
 
 def attach_texts(table: Table, texts: Table, spec: DataSource) -> DataSource:

@@ -6,7 +6,7 @@ import numpy as np
 
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
-from budgetsweep.readers.doubt import Doubt
+from budgetsweep.readers.doubt import LabelDoubt
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.raw_labels import RawLabels
 from budgetsweep.readers.layouts.roles import Roles, columns_named, guess_id, is_bookkeeping
@@ -191,7 +191,7 @@ def _find_tag_list_columns(
         if cells.is_structured(table[name]) or cells.is_categorical(table[name])
     ]
     if len(columns) != 1:
-        raise Doubt(
+        raise LabelDoubt(
             f"{table.origin}: it is unclear which of "
             f"{format_names(candidates, 30) or 'its columns'} hold the tags.",
             *({"label": chosen} for chosen in (columns, *([name] for name in columns)) if chosen),

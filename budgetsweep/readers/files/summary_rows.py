@@ -1,7 +1,9 @@
 """This module finds the rows of totals, means and counts that people put under a sheet's table."""
 
 import re
+import statistics
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,21 +19,74 @@ _CAPTION = re.compile(
     r"((grand|sub) ?)?(totals?|sum|count|n|mean|average|avg|median|sd|std|stdev|min|max|kappa|alpha"
     r"|agreement|%):?"
 )
+_NAMED = {name: name for name in ("sum", "mean", "median", "mode", "min", "max")} | {
+    "total": "sum",
+    "average": "mean",
+    "count": "filled",
+}
+"""The statistic that each of some captions stands for."""
+_CAPTION_COLUMNS = 3
+_MOST_ROWS_AFTER_GAP = 10
 _NUMBER = re.compile(r"-?\d{1,15}([.,]\d+)?(e-?\d{1,2})? ?%?")
 
 
-def count_statistics_rows(table: Table) -> int:
-    """Count the rows at a table's end that sum it up, and are no items or people.
-
-    The first of them has a caption such as "Total", has numbers where its columns have words, or
-    has the sums, means or counts of the rows above. No later row has an id, a text or a time like
-    those of the table.
+def find_statistics_rows(table: Table) -> np.ndarray:
+    """Find the rows that sum a table up, and are no items or people.
 
     Args:
         table: A sheet's rows, without the blank ones.
 
     Returns:
-        Their number, which is at most 40 and at most half of all.
+        A mask of the rows that have a caption such as "Median" and that statistic of the other
+        rows, and of a block of statistics at the end.
+    """
+    is_statistic = _find_captioned_statistics(table)
+    first = _start_of_last_block(table, is_statistic)
+    if first < len(table):
+        is_statistic[_include_rows_after_gap(table, first) :] = True
+    return is_statistic
+
+
+def _find_captioned_statistics(table: Table) -> np.ndarray:
+    """Mark the rows, wherever they stand, whose numbers are what their caption says."""
+    has_caption = np.zeros(len(table), dtype=bool)
+    for column in list(table.columns.values())[:_CAPTION_COLUMNS]:
+        has_caption |= column.mask_where(
+            lambda cell: len(cell) < 9 and _caption_key(cell) in _NAMED
+        )
+    is_statistic = np.zeros(len(table), dtype=bool)
+    if not 0 < has_caption.sum() <= min(_MOST_ROWS, len(table) - _FEWEST_SUMMED_ROWS):
+        return is_statistic
+    for row in np.flatnonzero(has_caption).tolist():
+        caption, *others = (column for column in table.columns.values() if column[row])
+        name = _NAMED.get(_caption_key(caption[row]))
+        is_statistic[row] = bool(name and others) and all(
+            _is_number(column[row])
+            and _is_rounded_from(column[row], _statistic(name, Counter(column.cells(~has_caption))))
+            for column in others
+        )
+    return is_statistic
+
+
+def _include_rows_after_gap(table: Table, first: int) -> int:
+    """Move a block's start up to the table's only blank row, if just short captions lie between."""
+    gaps = np.flatnonzero(np.diff(table.row_numbers) > 1) + 1
+    if len(gaps) != 1 or not 0 < first - gaps[0] <= _MOST_ROWS_AFTER_GAP:
+        return first
+    first_cells = next(iter(table.columns.values())).cells(slice(gaps[0], first))
+    are_captions = all(re.fullmatch(r"[^\W\d]+( [^\W\d]+){0,3}:?", cell) for cell in first_cells)
+    return int(gaps[0]) if are_captions else first
+
+
+def _start_of_last_block(table: Table, is_known: np.ndarray) -> int:
+    """Find where a block of statistics starts, among the last 40 rows and the later half of all.
+
+    Its first row is known to be one, has a caption such as "Total", has numbers where its columns
+    have words, or has the sums, means or counts of the rows above. No later row has an id, a text
+    or a time like those of the table.
+
+    Returns:
+        That row's position, or the number of rows if there is no such block.
     """
     body_end = max(len(table) - _MOST_ROWS, (len(table) + 1) // 2)
     body = np.unique(np.linspace(0, body_end - 1, _COMPARED_ROWS).astype(int))
@@ -51,13 +106,13 @@ def count_statistics_rows(table: Table) -> int:
     for row in range(len(table) - 1, body_end - 1, -1):
         numbers_among_words = sum(_is_number(column[row]) for column in with_words)
         is_named = all(_form(column[row]) in forms for column, forms in forms_of_key.items())
-        if _has_caption(table, row) or numbers_among_words > 1:
+        if is_known[row] or _has_caption(table, row) or numbers_among_words > 1:
             first = row
         elif is_named or row < _FEWEST_SUMMED_ROWS:
             break
         elif numbers_among_words or _sums_up_the_rows_above(table, row):
             first = row
-    return len(table) - first
+    return first
 
 
 def _has_caption(table: Table, row: int) -> bool:
@@ -78,26 +133,38 @@ def _sums_up_the_rows_above(table: Table, row: int) -> bool:
     if not any(_is_new(column, row) for column in columns):
         return False
     tallies = [Counter(column.cells(slice(row))) for column in columns]
-    statistics = ["sum", "mean", "filled"]
+    names = ["sum", "mean", "filled"]
     if len(columns) > 1:
-        statistics += [f"count {value}" for value, _ in sum(tallies, Counter()).most_common(20)]
+        names += [f"count {value}" for value, _ in sum(tallies, Counter()).most_common(20)]
     return any(
         all(
             _is_rounded_from(column[row], _statistic(name, tally))
             for column, tally in zip(columns, tallies, strict=True)
         )
-        for name in statistics
+        for name in names
     )
 
 
-def _statistic(name: str, tally: Counter[str]) -> float:
-    """Compute "sum", "mean", "filled" or "count VALUE" from how often a column has each cell."""
-    if name.startswith("count "):
+def _statistic(name: str | None, tally: Counter[str]) -> float:
+    """Compute one of `_NAMED`'s statistics, or "count VALUE", from a column's tally of cells."""
+    if name and name.startswith("count "):
         return tally[name.removeprefix("count ")]
-    numbers = {cell: count for cell, count in tally.items() if _is_number(cell)}
-    total = sum(_to_number(cell) * count for cell, count in numbers.items())
-    filled = sum(numbers.values())
-    return {"sum": total, "mean": total / filled if filled else np.nan, "filled": filled}[name]
+    numbers = [_to_number(cell) for cell in tally.elements() if _is_number(cell)]
+    functions: dict[str | None, Callable[[list[float]], float]] = {
+        "sum": sum,
+        "filled": len,
+        "mean": statistics.fmean,
+        "median": statistics.median,
+        "mode": statistics.mode,
+        "min": min,
+        "max": max,
+    }
+    return functions[name](numbers) if numbers else np.nan
+
+
+def _caption_key(cell: str) -> str:
+    """Reduce a cell to lower case, without a final colon."""
+    return cell.lower().removesuffix(":")
 
 
 def _is_rounded_from(cell: str, value: float) -> bool:
