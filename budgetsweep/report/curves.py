@@ -27,6 +27,9 @@ _MAX_TITLE_LENGTH = 50
 _AGAINST_BOUGHT_LABELS = "Against the k labels bought"
 _AGAINST_ALL_LABELS = "Against all of the pilot's labels"
 
+_MOST_BANDS = 8
+"""More bands than this hide each other and the curves."""
+
 
 def draw_accuracy(study: Study) -> Picture:
     """Draw accuracy by labels per item k, scored against the k labels bought and against all.
@@ -181,7 +184,7 @@ def draw_overlay(study: Study, rows: pd.DataFrame, measures: Sequence[str]) -> P
     picture = Picture(
         f"models-{digest(study.data.name)[:4]}",
         f"The models on {study.data.title}",
-        "Each curve is a model's best way of training. Bands are one standard error over seeds.",
+        "Each curve is a model's best way of training. Any bands are one standard error over seeds.",
     )
     names = ["model", "strategy", "series"]
     curves = rows.groupby(names, sort=False)
@@ -195,9 +198,11 @@ def draw_overlay(study: Study, rows: pd.DataFrame, measures: Sequence[str]) -> P
                 label = ", ".join(curve[named].iloc[0])
                 linestyle = ("-", "--", ":")[number // len(COLOURS) % 3]
                 style = series_style(number)
-                _plot_mean_with_band(
-                    panel, curve, measure, label=label, linestyle=linestyle, **style
-                )
+                style = style | {"label": label, "linestyle": linestyle}
+                if len(curves) <= _MOST_BANDS:
+                    _plot_mean_with_band(panel, curve, measure, **style)
+                else:
+                    plot_over_k(panel, curve_over_k(curve, measure)["mean"], **style)
             metric = study.definitions.get(measure)
             panel.set_ylabel(metric.axis_label if metric else measure)
             format_k_axis(panel, rows.k)

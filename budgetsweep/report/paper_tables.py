@@ -204,9 +204,10 @@ def _hyperparameters_table(studies: Sequence[Study], config: Mapping[str, Any]) 
     values = pd.DataFrame(records, dtype=object).drop_duplicates().dropna(axis=1, how="all")
     cells = values.fillna("--").map(lambda cell: f"{cell:g}" if isinstance(cell, float) else cell)
     cells = cells.rename(columns=lambda name: name.replace("_", " "))
-    return _for_print(
-        "hyperparameters", "The hyperparameters.", values, cells, ["dataset", "stage"]
-    )
+    caption = "The hyperparameters."
+    if any(isinstance(model, dict) and not model.get("path") for model in config.get("models", ())):
+        caption += " A learner with a fit of its own is given these, and may ignore them."
+    return _for_print("hyperparameters", caption, values, cells, ["dataset", "stage"])
 
 
 def _lowest_pvi_table(studies: Sequence[Study]) -> PaperTable:
@@ -218,12 +219,13 @@ def _lowest_pvi_table(studies: Sequence[Study]) -> PaperTable:
             counts = zip(data.classes, data.counts[item.row], strict=True)
             records.append(
                 {"dataset": data.title, "model": study.model, "item": data.ids[item.row]}
+                | {"strategy": item.strategy, "policy": item.policy}
                 | {"text": " / ".join(column[item.row] for column in data.texts.values())}
-                | {"labels": ", ".join(f"{name} {count}" for name, count in counts if count)}
+                | {"labels": ", ".join(f"{name}: {count}" for name, count in counts if count)}
                 | {"predicted": data.classes[item.predicted], "pvi_bits": item.pvi_bits}
             )
     values = pd.DataFrame(records)
-    cells = values.drop(columns=["item", "pvi_bits"])
+    cells = values.drop(columns=["item", "policy", "pvi_bits"])
     cells["PVI (bits)"] = values.pvi_bits.map("{:.2f}".format)
     caption = "The test items with the lowest PVI, at the dearest budget."
-    return _for_print("lowest-pvi", caption, values, cells, ["dataset", "model"])
+    return _for_print("lowest-pvi", caption, values, cells, ["dataset", "model", "strategy"])

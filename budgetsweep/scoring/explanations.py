@@ -134,7 +134,8 @@ def lowest_pvi(study: Study, count: int = 10) -> pd.DataFrame:
 
     Returns:
         For each item its `row` in the dataset, its mean `pvi_bits` over the seeds that tested it,
-        and the class that the first of them `predicted`. The lowest comes first.
+        the class that the first of them `predicted`, and the fits' `strategy` and `policy`. The
+        lowest comes first.
     """
     rows = main_series(study)
     dearest = rows.loc[rows.cost.idxmax()]
@@ -147,7 +148,8 @@ def lowest_pvi(study: Study, count: int = 10) -> pd.DataFrame:
     items = items.groupby("row").agg(
         pvi_bits=("v_information_bits", "mean"), predicted=("predicted", "first")
     )
-    return items.nsmallest(count, "pvi_bits").reset_index()
+    lowest = items.nsmallest(count, "pvi_bits").reset_index()
+    return lowest.assign(strategy=dearest.strategy, policy=dearest.policy)
 
 
 def tag_summary(study: Study, maps: DataMaps) -> dict[str, Any]:

@@ -84,7 +84,9 @@ def count_moves(
         choices = maps[name].unique().tolist()
         value = choices[0] if which.get(name) is None and len(choices) == 1 else which.get(name)
         if value not in choices:
-            raise InputError(f"Choose {name}= from {', '.join(map(repr, choices))}.")
+            raise InputError(
+                f"Choose {name}= from {', '.join(map(repr, choices))}, with data maps."
+            )
         maps = maps[maps[name] == value]
     ks = sorted(map(int, maps.k.unique()))
     if k_from not in ks or k_to not in ks:
