@@ -180,10 +180,13 @@ def find_consensus_annotator(data: Annotations) -> str | None:
     tallies = np.stack(np.hsplit(data.tallies[:_SAMPLED_ITEMS], data.questions), axis=1)
     own_votes = tallies[item[:, None], np.arange(data.questions), answers.astype(int)]
     runner_up, most = np.moveaxis(np.sort(tallies, axis=2)[item, :, -2:], 2, 0)
-    # Without this label, another class has more votes than its own.
-    misses = np.bincount(person, ((own_votes < most) | (runner_up == most)).sum(axis=1))
+    # A label can miss the majority only where the other labels of its item have one.
+    is_on_top = own_votes == most
+    has_majority = np.where(is_on_top, runner_up != most - 1, runner_up != most)
+    chances = np.bincount(person, has_majority.sum(axis=1))
+    misses = np.bincount(person, (~is_on_top | (runner_up == most)).sum(axis=1))
     for suspect in everywhere[misses[everywhere] == 0]:
-        others_rate = misses.sum() / (answered.sum() - answered[suspect])
-        if others_rate * answered[suspect] >= _FEWEST_MISSED_MAJORITIES:
+        others_rate = misses.sum() / max(chances.sum() - chances[suspect], misses.sum(), 1)
+        if others_rate * chances[suspect] >= _FEWEST_MISSED_MAJORITIES:
             return labels.annotators[suspect].name
     return None

@@ -62,6 +62,16 @@ class UnclearReading(InputError):
     Args:
         message: The cause, and each of the readings with its options.
         readings: Those readings, the likeliest first. Pass the `options` of one to `load`.
+
+    Example:
+        >>> import budgetsweep as bs
+        >>> import pandas as pd
+        >>> table = pd.DataFrame({"text": list("abcd"), "ada": [1, 2, 3, 1], "ben": [1, 2, 3, 2]})
+        >>> try:
+        ...     bs.load(table)
+        ... except bs.UnclearReading as error:
+        ...     print(error.readings[0].options)
+        {'layout': 'wide', 'label': ['ada', 'ben']}
     """
 
     def __init__(self, message: str, readings: tuple[PossibleReading, ...] = ()) -> None:

@@ -184,7 +184,7 @@ def draw_overlay(study: Study, rows: pd.DataFrame, measures: Sequence[str]) -> P
     picture = Picture(
         f"models-{digest(study.data.name)[:4]}",
         f"The models on {study.data.title}",
-        "Each curve is a model's best way of training. Any bands are one standard error over seeds.",
+        "Each curve is a model's best way of training. A band is one standard error over seeds.",
     )
     names = ["model", "strategy", "series"]
     curves = rows.groupby(names, sort=False)

@@ -48,13 +48,15 @@ def test_it_is_no_annotator_and_is_compared_with_one():
         ("b", "b", "b", ""),
     ] * 20
     table = pd.DataFrame(rows, columns=["ann", "bo", "cy", "gpt4o"]).assign(text=range(80))
-    with pytest.raises(bs.InputError, match=r'"gpt4o" is named like a model.*--machine'):
+    with pytest.raises(bs.InputError, match=r'(?s)"gpt4o" is named like a model.*--machine'):
         bs.load(table)
     assert bs.load(table, label=["ann", "bo", "cy", "gpt4o"]).counts.sum() == 300
-    data = bs.load(table, machine="gpt4o")
+    data = bs.load(table, label=["ann", "bo", "cy"], machine="gpt4o")
     assert data.counts.sum(axis=0).tolist() == [80, 160]
     table.to_csv("labels.csv", index=False)
-    facts = json.loads(cli("inspect", "labels.csv", "--machine", "gpt4o", "--json").stdout)
+    facts = json.loads(
+        cli("inspect", "labels.csv", "--label", "ann,bo,cy", "--machine", "gpt4o", "--json").stdout
+    )
     comparison = facts["machine"]
     assert comparison["items"] == 60
     assert comparison["machine_agrees"] == pytest.approx(7 / 9)

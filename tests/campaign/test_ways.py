@@ -224,7 +224,7 @@ def test_two_labels_per_item_flatter_no_way(tiny_model, metric):
     """People toss a coin, so anything is right half of the time. Half of their pairs are split."""
     rng = np.random.default_rng(0)
     tosses = {name: rng.choice(["yes", "no"], len(ITEMS)) for name in ("ann", "bo", "llm")}
-    reading = {"label": ["ann", "bo"], "machine": "llm"}
+    reading = {"label": ["ann", "bo"], "machine": "llm", "accept": True}
     advice = bs.advise(ITEMS.assign(**tosses), 100, model=tiny_model, metric=metric, **reading)
     scores = [way.expected.estimate for way in advice.ways]
     assert max(*scores, advice.majority_baseline, advice.machine.accuracy_as_given) < 0.56

@@ -130,7 +130,7 @@ def test_a_pilot_too_small_is_refused_before_a_model_is_fetched(telling):
     words = ["--budget", 500, "--model", "/no/model"]
     assert "too small" in cli("advise", save(telling.take(range(40))), *words, status=2).stderr
     rare = telling.with_counts(telling.counts * [0, 1, 1] + [1, 2, 0])
-    refused = cli("advise", save(rare), *words, "--focus", rare.classes[0], status=2)
+    refused = cli("advise", save(rare), *words, "--focus", rare.classes[0], "--accept", status=2)
     assert "too small to judge" in refused.stderr
 
 

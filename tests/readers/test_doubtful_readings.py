@@ -151,16 +151,6 @@ MANY = [
 ]
 """The text, annotator and label of 300 votes."""
 MISLEADING = {
-    "a deep list": "\n".join(
-        json.dumps(
-            {
-                "text": MANY[n][0],
-                "reviews": [{"user": {"mail": w}, "verdict": v} for _, w, v in MANY[n : n + 3]],
-                "gold": MANY[n][2],
-            }
-        )
-        for n in range(0, 300, 3)
-    ),
     "a consensus": csv("text,worker,label", MANY + [[t, "Consensus", v] for t, _, v in MANY[::3]]),
     "deleted rows": csv(
         "text,label,is_deleted", [[t, v, "f"] for t, _, v in MANY] + [[MANY[0][0], "bad", "t"]]
@@ -184,6 +174,18 @@ def test_a_question_offers_the_options_that_give_the_right_counts(write, name):
         for words in offered(inspected(path))[:2]
     ]
     assert Counter(v for *_, v in MANY) in totals
+
+
+def test_records_of_labels_outrank_their_consensus_under_any_name(read):
+    records = [
+        {
+            "text": MANY[n][0],
+            "reviews": [{"user": {"mail": w}, "verdict": v} for _, w, v in MANY[n : n + 3]],
+            "gold": MANY[n][2],
+        }
+        for n in range(0, 300, 3)
+    ]
+    assert read(records).counts.sum(axis=0).tolist() == [150, 150]
 
 
 def test_the_last_answer_is_the_latest_and_a_cross_is_a_tick(read):

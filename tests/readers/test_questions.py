@@ -165,7 +165,8 @@ def test_a_column_without_a_tick_is_asked_about():
 def test_the_votes_behind_a_single_label_are_offered():
     yes = COUNTS[:, 0]
     table = pd.DataFrame({"text": TEXTS, "rude_votes": yes, "total_votes": 3, "label": yes > 1})
-    assert (question(table).readings[-1].data.counts[:, 1] == yes).all()
+    [votes] = [one.data for one in question(table).readings if "total" in one.options]
+    assert (votes.counts[:, 1] == yes).all()
 
 
 def test_the_columns_that_the_user_named_are_offered_first():
@@ -181,3 +182,10 @@ def test_intensities_in_words_are_offered_as_ticks():
     for options in ({}, {"multi_label": True}):
         ticks = [one.data.tallies[:, 1::2].sum() for one in question(table, **options).readings]
         assert TICKS.sum() in ticks
+
+
+def test_two_groups_of_columns_that_each_share_their_labels_are_asked_about():
+    urgency = np.where(np.roll(ANSWERS, 7, axis=0) == 0, "now", "later")
+    table = WIDE.set_axis(["text", *PEOPLE], axis=1)
+    table = table.assign(**{f"urgency {n}": urgency[:, n % 3] for n in range(4)})
+    assert any(is_right(reading.data) for reading in question(table).readings)

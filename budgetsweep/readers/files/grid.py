@@ -371,8 +371,10 @@ def build_table(
     is_blank = np.all([column.is_blank() for column in columns.values()], axis=0)
     filled_rows = np.flatnonzero(~is_blank[:-1])
     table = table.take(filled_rows)
-    if has_header:
-        table = table.drop_rows(equals_titles[filled_rows], "repeated header")
+    is_statistic = np.zeros(len(table), dtype=bool)
     if is_last and len(table) > 1:
-        table = table.drop_rows(find_statistics_rows(table), "row of statistics")
+        is_statistic = find_statistics_rows(table)
+    table = table.drop_rows(is_statistic, "row of statistics")
+    if has_header:
+        table = table.drop_rows(equals_titles[filled_rows][~is_statistic], "repeated header")
     return table

@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from budgetsweep.data.spelling import fold
 from budgetsweep.readers.names import is_sentence
 from budgetsweep.readers.table import Column, Table
 
@@ -58,12 +57,11 @@ def _find_captioned_statistics(table: Table) -> np.ndarray:
     if not 0 < has_caption.sum() <= min(_MOST_ROWS, len(table) - _FEWEST_SUMMED_ROWS):
         return is_statistic
     for row in np.flatnonzero(has_caption).tolist():
-        caption, *others = (column for column in table.columns.values() if column[row])
-        name = _NAMED.get(_caption_key(caption[row]))
-        is_statistic[row] = bool(name and others) and all(
-            _is_number(column[row])
-            and _is_rounded_from(column[row], _statistic(name, Counter(column.cells(~has_caption))))
-            for column in others
+        caption, numbers = _split_caption(table, row)
+        tallies = (Counter(column.cells(~has_caption)) for column in numbers)
+        is_statistic[row] = bool(caption in _NAMED and numbers) and all(
+            _is_rounded_from(column[row], _statistic(_NAMED[caption], tally))
+            for column, tally in zip(numbers, tallies, strict=True)
         )
     return is_statistic
 
@@ -92,45 +90,69 @@ def _start_of_last_block(table: Table, is_known: np.ndarray) -> int:
     body = np.unique(np.linspace(0, body_end - 1, _COMPARED_ROWS).astype(int))
     samples = {column: set(column.cells(body)) for column in table.columns.values()}
     # Ids, texts and times name a row: they are always there, and have many different values.
-    forms_of_key = {
-        column: set(map(_form, values))
+    keys = {
+        column: values
         for column, values in samples.items()
         if "" not in values and len(values) > min(len(body) / 2, 20)
     }
     with_words = [
         column
         for column, values in samples.items()
-        if column not in forms_of_key and any(values) and not any(map(_is_number, values))
+        if column not in keys and any(values) and not any(map(_is_number, values))
     ]
     first = len(table)
     for row in range(len(table) - 1, body_end - 1, -1):
         numbers_among_words = sum(_is_number(column[row]) for column in with_words)
-        is_named = all(_form(column[row]) in forms for column, forms in forms_of_key.items())
+        is_named = any(
+            _names_a_row(column[row], values, len(body)) for column, values in keys.items()
+        )
         if is_known[row] or _has_caption(table, row) or numbers_among_words > 1:
             first = row
-        elif is_named or row < _FEWEST_SUMMED_ROWS:
+        elif is_named or not keys or row < _FEWEST_SUMMED_ROWS:
             break
         elif numbers_among_words or _sums_up_the_rows_above(table, row):
             first = row
     return first
 
 
+def _names_a_row(cell: str, values: set[str], rows: int) -> bool:
+    """Tell whether a cell is another id, text or time like the values that some rows have."""
+    if not all(map(_is_number, values)):
+        return _form(cell) in set(map(_form, values))
+    are_ids = len(values) > 0.9 * rows and all(map(str.isdecimal, (cell, *values)))
+    return are_ids and _is_number(cell) and int(cell) <= 3 * max(map(int, values)) + _MOST_ROWS
+
+
+def _split_caption(table: Table, row: int) -> tuple[str, list[Column]]:
+    """Return a row's one cell that is no number, in lower case, and its columns of numbers.
+
+    The text is empty unless the row has exactly one such cell.
+    """
+    filled = [column for column in table.columns.values() if column[row]]
+    words = [column[row] for column in filled if not _is_number(column[row])]
+    numbers = [column for column in filled if _is_number(column[row])]
+    return _caption_key(words[0]) if len(words) == 1 else "", numbers
+
+
 def _has_caption(table: Table, row: int) -> bool:
     """Tell whether a row is a word such as "Total", alone or before numbers of which one is new."""
-    caption, *others = (column for column in table.columns.values() if column[row])
-    if not _CAPTION.fullmatch(fold(caption[row])):
+    caption, numbers = _split_caption(table, row)
+    if not _CAPTION.fullmatch(caption):
         return False
-    if not others:
-        return fold(caption[row]).startswith(("total", "grand", "sum"))
+    if not numbers:
+        return caption.startswith(("total", "grand", "sum"))
     # An item may read "total" too, but its labels are then like those of other rows.
-    are_numbers = all(_is_number(column[row]) for column in others)
-    return are_numbers and any(_is_new(column, row) for column in others)
+    return any(_is_new(column, row) for column in numbers)
 
 
 def _sums_up_the_rows_above(table: Table, row: int) -> bool:
-    """Tell whether a row's numbers, of which one is new, are all one statistic of their columns."""
+    """Tell whether a row's numbers are all one statistic of their columns.
+
+    An item's may be so by chance. So two must be new to their columns, or one after a blank row.
+    """
     columns = [column for column in table.columns.values() if _is_number(column[row])]
-    if not any(_is_new(column, row) for column in columns):
+    is_set_apart = table.row_numbers[row] > table.row_numbers[row - 1] + 1
+    if sum(_is_new(column, row) for column in columns) + is_set_apart < 2:
         return False
     tallies = [Counter(column.cells(slice(row))) for column in columns]
     names = ["sum", "mean", "filled"]
@@ -145,12 +167,12 @@ def _sums_up_the_rows_above(table: Table, row: int) -> bool:
     )
 
 
-def _statistic(name: str | None, tally: Counter[str]) -> float:
+def _statistic(name: str, tally: Counter[str]) -> float:
     """Compute one of `_NAMED`'s statistics, or "count VALUE", from a column's tally of cells."""
-    if name and name.startswith("count "):
+    if name.startswith("count "):
         return tally[name.removeprefix("count ")]
     numbers = [_to_number(cell) for cell in tally.elements() if _is_number(cell)]
-    functions: dict[str | None, Callable[[list[float]], float]] = {
+    functions: dict[str, Callable[[list[float]], float]] = {
         "sum": sum,
         "filled": len,
         "mean": statistics.fmean,

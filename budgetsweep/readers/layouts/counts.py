@@ -101,13 +101,23 @@ def find_count_columns(
     majority = table[label_columns[0]] if label_columns else None
     label_keys = cells.vocabulary(majority) if majority else set()
     of_labels = [name for name in numeric if cells.label_key(class_of_column(name)) in label_keys]
-    candidates = [numeric, list(filter(_is_named_as_count, numeric)), of_labels]
+    named_as_counts = list(filter(_is_named_as_count, numeric))
+    families: dict[str, list[str]] = {}
+    for name in named_as_counts:
+        families.setdefault(_affix(name), []).append(name)
+    candidates = [numeric, named_as_counts, *families.values(), of_labels]
     if len(numeric) <= _MAX_SEARCHED_COLUMNS:
         candidates += [
             numeric[start : start + size]
             for size in range(len(numeric) - 1, 1, -1)
             for start in range(len(numeric) - size + 1)
         ]
+    # A part of the columns that are named alike would lose a class.
+    candidates = [
+        candidate
+        for candidate in candidates
+        if not any(set(candidate) < set(family) for family in families.values())
+    ]
     # Counts say more than the shares that a table may have beside them.
     with_fractions = {name for name in numeric if (cells.as_numbers(table[name]) % 1).any()}
     for candidate in sorted(candidates, key=lambda group: bool(with_fractions & set(group))):
@@ -216,16 +226,11 @@ def check_no_damaged_count_column(
             name has the first count column's prefix or suffix, or belongs to one well-known set of
             classes with theirs.
     """
-
-    def affix(name: str) -> str:
-        """Return a column's name without its class: `n_` for `n_positive`."""
-        return name.replace(class_of_column(name), "")
-
     for name in others:
         is_bad = np.isnan(cells.as_numbers(table[name]))
         if not 0 < is_bad.mean() < 0.2:
             continue
-        has_same_affix = affix(name) == affix(count_columns[0]) != ""
+        has_same_affix = _affix(name) == _affix(count_columns[0]) != ""
         classes = map(class_of_column, [*count_columns, name])
         if has_same_affix or names.natural_class_order(classes):
             raise InputError(
@@ -316,6 +321,11 @@ def read_counts(table: Table, roles: Roles, spec: DataSource) -> RawLabels:
     count = values[row, class_number].astype(np.int64)
     label = Column.from_codes(class_number, classes)
     return RawLabels(row, label, annotator, count, tuple(classes))
+
+
+def _affix(name: str) -> str:
+    """Return a column's name without its class: `n_` for `n_positive`."""
+    return name.replace(class_of_column(name), "")
 
 
 def _is_named_as_count(name: str) -> bool:

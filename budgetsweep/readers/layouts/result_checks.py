@@ -81,10 +81,14 @@ def check_result(table: Table, roles: Roles, spec: DataSource, data: Annotations
             f"{len(data.labels.by_people.annotators):,} annotators.",
             advice=_IF_IT_IS_RIGHT,
         )
-    # People may really agree that little. That is believed where a column says who gave each label,
-    # or where a row is one label and no other column could say what it is about.
-    is_plain = roles.layout == "long" and not data.reading.unused
-    is_shape_known = (roles.annotator or is_plain) and data.reading.layout != "survey"
+    # People may really agree that little. That is believed where the table has no other meaning: a
+    # column says who gave each label, or just one holds labels, or ticks are counted of a total.
+    has_one_column = roles.layout == "long" or (data.tags and len(roles.label) == 1)
+    is_plain = has_one_column and not data.reading.unused
+    counts_ticks = data.tags and (roles.total or spec.total)
+    is_shape_known = (
+        roles.annotator or is_plain or counts_ticks
+    ) and data.reading.layout != "survey"
     if not is_shape_known and plausibility.agrees_by_chance(data):
         raise LabelDoubt(
             f"{table.origin}: the labels in {format_names(roles.label)} would agree no more than "

@@ -169,12 +169,14 @@ def _is_summed_up_by(guess: Annotations, other: Annotations) -> bool:
 
 def _is_second_question(roles: Roles, other: Annotations) -> bool:
     """Tell whether people agree in part on another column, and no name says which is the label."""
-    if len(roles.label) > 1 or _is_named_as_the_label(roles):
+    if _is_named_as_the_label(roles):
         return False
     alpha = overall_agreement(other)
     return alpha is not None and 0.2 < alpha < 1 and not agrees_by_chance(other)
 
 
 def _is_named_as_the_label(roles: Roles) -> bool:
-    """Tell whether the first column of labels has a name such as `label` or `raw_annotations`."""
-    return field_key(roles.label[0]).endswith(names.SURE_LABEL)
+    """Tell whether the first column of labels is named like `label`, `raw_labels` or `rater_1`."""
+    key = field_key(roles.label[0])
+    is_numbered = names.ANNOTATOR_COLUMN.fullmatch(key) or names.LABEL_COLUMN.fullmatch(key)
+    return key.endswith(names.SURE_LABEL) or bool(is_numbered and len(roles.label) > 1)
