@@ -103,7 +103,7 @@ def paper(folder: Path) -> None:
 
 
 def probes(folder: Path) -> None:
-    training = {"start": "probe", "layers": 0, "epochs": 0}
+    training = {"start": "probe", "epochs": 0}
     for name, k, seeds in (("4-points", [1, 100], 1), ("2000-points", "1..100", 10)):
         settings = {"data": "chaosnli-s", "models": NLI, "sweep": {"k": k, "seeds": seeds}}
         timed(written(folder, name, settings | {"training": training}))

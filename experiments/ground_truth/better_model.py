@@ -232,25 +232,26 @@ def logistic(
 
 
 def trainer(market: SmallMarket) -> Iterator[dict]:
-    """All layers of e5-base, with the better of two rates, its best epoch and a temperature."""
-    for stage, epochs in (("pilot", 4), ("purchase", 2)):
-        started, data = time.process_time(), market.bought(stage)
-        data = data.take(np.random.default_rng(0).permutation(len(data)))
-        dev = data.take(np.arange(int(0.15 * len(data))))
-        runs = (
-            rivals.trained(data, rivals.BASE, rate, 0.15, market.seed, epochs=epochs)
-            for rate in (3e-5, 6e-5)
-        )
-        run = max(runs, key=lambda own: own.state.best_metric)
-        dev_logits = rivals.trainer_logits(run, dev, rivals.BASE)
-        scale = minimize_scalar(
-            lambda s, x=dev_logits, y=dev.counts: -(y * log_softmax(s * x, axis=1)).sum(),
-            bounds=(0.1, 10),
-        ).x
-        row = {"method": "trainer", "stage": stage, "rate": run.args.learning_rate}
-        row["cpu_seconds"] = time.process_time() - started
-        logits = rivals.trainer_logits(run, market.data.take(market.test), rivals.BASE)
-        yield row | market.score(log_softmax(scale * logits, axis=1))
+    """All layers of e5-base, with the better of two rates, its best epoch and a temperature.
+
+    It is trained after the purchase alone, since fine-tuning has its best chance with more labels.
+    """
+    started, data = time.process_time(), market.bought("purchase")
+    data = data.take(np.random.default_rng(0).permutation(len(data)))
+    dev = data.take(np.arange(int(0.15 * len(data))))
+    runs = (
+        rivals.trained(data, rivals.BASE, rate, 0.15, market.seed, epochs=2)
+        for rate in (3e-5, 6e-5)
+    )
+    run = max(runs, key=lambda own: own.state.best_metric)
+    dev_logits = rivals.trainer_logits(run, dev, rivals.BASE)
+    scale = minimize_scalar(
+        lambda s: -(dev.counts * log_softmax(s * dev_logits, axis=1)).sum(), bounds=(0.1, 10)
+    ).x
+    row = {"method": "trainer", "stage": "purchase", "rate": run.args.learning_rate}
+    row["cpu_seconds"] = time.process_time() - started
+    logits = rivals.trainer_logits(run, market.data.take(market.test), rivals.BASE)
+    yield row | market.score(log_softmax(scale * logits, axis=1))
 
 
 def stored() -> pd.DataFrame:
