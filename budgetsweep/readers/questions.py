@@ -154,7 +154,7 @@ def _try_answers(
 def _is_pointless(data: Annotations, spec: DataSource) -> bool:
     """Tell whether a reading has one class, or makes tags of classes that exclude each other."""
     if not data.tags:
-        return np.count_nonzero(data.counts.sum(axis=0)) < 2
+        return bool(np.count_nonzero(data.counts.sum(axis=0)) < 2)
     ticks = data.tallies[:, 1::2].sum(axis=1)
     return not spec.multi_label and bool((ticks == data.counts.sum(axis=1)).all())
 

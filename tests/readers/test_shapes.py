@@ -89,6 +89,11 @@ def test_a_stored_campaign_whose_dialogues_are_json_gets_its_pool_so_too():
     assert read_pool(pd.DataFrame({"text": turns}), stored, {}).texts == texts
 
 
+def test_a_turn_without_a_text_does_not_leave_its_dialogue_as_json():
+    turns = [[{"role": "user", "content": text}, {"role": "bot", "calls": []}] for text in TEXTS]
+    assert bs.load(WIDE.assign(text=turns)).texts["text"][0] == f"user: {TEXTS[0]}\nbot:"
+
+
 def test_a_text_that_starts_with_a_bracket_stays():
     texts = [f'["{text}" she said]' for text in TEXTS]
     assert bs.load(WIDE.assign(text=texts)).texts["text"] == tuple(texts)

@@ -84,6 +84,8 @@ def _write_out_turn(turn: Any) -> str | None:
             return None  # An annotation may quote a text too.
         speaker = next((fields[key] for key in _SPEAKER_KEYS if fields.get(key) is not None), None)
         text = next((fields[key] or "" for key in _TEXT_KEYS if key in fields), None)
+        if text is None and "role" in fields:
+            text = ""  # A call of a tool has no text.
         if isinstance(text, list) and all(isinstance(part, dict) for part in text):
             text = " ".join(str(part["text"]) for part in text if "text" in part)
     if not isinstance(text, str):

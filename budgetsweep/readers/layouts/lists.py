@@ -28,7 +28,7 @@ def holds_annotation_records(column: Column) -> bool:
         Whether that cell's first entry is an object with a field for each.
     """
     cell = next((cell for cell in column.filled_values[:2] if cell != "[]"), "")
-    entries = cells.parse_literal(cell) if cell.startswith("[{") else None
+    entries: Any = cells.parse_literal(cell) if cell.startswith("[{") else None
     return bool(entries) and all(_label_and_annotator_fields(entries[0]))
 
 

@@ -128,7 +128,7 @@ def _check_classes(origin: str, roles: Roles, spec: DataSource, data: Annotation
 
 def _check_every_column_is_ticked(origin: str, roles: Roles, data: Annotations) -> None:
     """Raise a doubt at a column that was taken for a tag, though it has nothing but noes."""
-    is_ticked = dict(zip(data.tags, data.tallies[:, 1::2].any(axis=0), strict=True))
+    is_ticked = dict(zip(data.tags, data.tallies[:, 1::2].sum(axis=0) > 0, strict=True))
     if unticked := [name for name in roles.label if not is_ticked.get(name, True)]:
         raise Doubt(
             f"{origin}: nobody ticked {format_names(unticked)}, which may be rare, or no tag.",

@@ -3,7 +3,8 @@
 import numpy as np
 
 from budgetsweep.data.spelling import fold
-from budgetsweep.errors import InputError, option_name
+from budgetsweep.errors import option_name
+from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import refusals
 from budgetsweep.readers.layouts.roles import columns_named
 from budgetsweep.readers.layouts.tools._export import Export, parse_nested_cells
@@ -69,10 +70,11 @@ def read(table: Table, spec: DataSource) -> Export:
             label_column
             and (table[choice_column].is_blank() & ~table[label_column].is_blank()).any()
         ):
-            raise InputError(
+            raise Doubt(
                 f"{table.origin} mixes two interfaces: lines with choices, and lines that accept "
-                f"or reject a label. Keep one kind, as with {option_name('skip')} "
-                "'_view_id!=choice'."
+                "or reject a label.",
+                *({"skip": [*spec.skip, f"_view_id{test}choice"]} for test in ("!=", "=")),
+                advice=f"Keep one kind, in the file or with {option_name('skip')}.",
             )
         is_rejected = table[answer_column].mask_where(lambda cell: cell == "reject")
         table = table.drop_rows(is_rejected, "rejected")
