@@ -34,7 +34,7 @@ def overall_agreement(data: Annotations) -> float | None:
         The nominal α, or the ordinal one if the classes are a scale and that is higher. For tags it
         is the mean over those that have one. It is None if α is not defined.
     """
-    tallies = data.tallies[data.counts.sum(axis=1) > 1][:_SAMPLED_ITEMS]
+    tallies = data.tallies[np.flatnonzero(data.counts.sum(axis=1) > 1)[:_SAMPLED_ITEMS]]
     if not data.tags:
         alphas = [krippendorff_alpha(tallies, ordinal) for ordinal in {False, data.is_ordinal}]
         return max((alpha for alpha in alphas if alpha is not None), default=None)

@@ -44,10 +44,11 @@ def possible_readings(table: Table, columns: list[str]) -> list[Options]:
             readings.append(label_options(table, group, "counts"))
         readings += [label_options(table, group, "wide"), _as_tags(table, group)]
     totals = [name for name in columns if names.TOTAL.fullmatch(field_key(name))]
+    numeric = counts.possible_count_columns(table, plain) if totals else []
     readings += [
         label_options(table, [name]) | {"total": total}
         for total in totals
-        for name in counts.possible_count_columns(table, plain)
+        for name in numeric
         if name != total
     ]
     joined = [name for name in plain if cells.holds_joined_tags(table[name])]

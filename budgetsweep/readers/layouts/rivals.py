@@ -160,10 +160,8 @@ def _is_summed_up_by(guess: Annotations, other: Annotations) -> bool:
     np.add.at(
         pairs, (other.counts[other_rows].argmax(axis=1), guess.counts[rows].argmax(axis=1)), 1
     )
-    missed, missed_blindly = (
-        len(rows) - pairs.max(axis=1).sum(),
-        len(rows) - pairs.sum(axis=0).max(),
-    )
+    missed = len(rows) - pairs.max(axis=1).sum()
+    missed_blindly = len(rows) - pairs.sum(axis=0).max()
     return len(rows) >= _FEWEST_ITEMS and missed < missed_blindly / 4
 
 
