@@ -100,6 +100,16 @@ def keep_freed_memory() -> None:
         mallopt(_M_MMAP_THRESHOLD, 2**25)
 
 
+def release_freed_memory() -> None:
+    """Return the free pages of glibc's heap to the kernel, wherever in the heap they are.
+
+    Batches of changing shapes leave holes that later ones do not fit, so that a long run would
+    otherwise grow by hundreds of megabytes. Without Linux and its `malloc_trim`, nothing is done.
+    """
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
 class _OneDnnLinear(torch.autograd.Function):
     """A oneDNN linear layer multiplies with oneDNN in both its forward and its backward pass."""
 

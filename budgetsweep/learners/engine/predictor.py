@@ -18,7 +18,11 @@ from budgetsweep.errors import InputError
 from budgetsweep.learners.checkpoints import explain_load_error
 from budgetsweep.learners.engine.families import find_parts
 from budgetsweep.learners.engine.gpu import choose_device, retry_in_smaller_batches
-from budgetsweep.learners.engine.kernels import keep_freed_memory, use_onednn_for_inference
+from budgetsweep.learners.engine.kernels import (
+    keep_freed_memory,
+    release_freed_memory,
+    use_onednn_for_inference,
+)
 from budgetsweep.learners.engine.network import Network
 from budgetsweep.learners.engine.packed import PackedNetwork
 from budgetsweep.learners.engine.stock import StockNetwork
@@ -109,6 +113,7 @@ class Predictor:
             rows, waiting = waiting[: len(logits)], waiting[len(logits) :]
             probabilities[rows] = logits.sigmoid() if has_tags else logits.softmax(dim=1)
             on_progress(len(rows))
+        release_freed_memory()
         if np.isnan(probabilities).any():
             raise InputError(f"{self._model.name_or_path} has damaged weights. Export it again.")
         return probabilities
