@@ -272,8 +272,8 @@ def _advise_campaign(
             spending = Spending(log)
             cents = math.floor(100 * (spending.left + spending.outstanding_cost) + 1e-6)
             logger.info(
-                "This is only an answer, and the campaign keeps its order. To follow it, run the "
-                "same with --budget %s.",
+                "This advice was not stored, so the campaign keeps its order. To follow it, run "
+                "the same command with --budget %s.",
                 f"{cents / 100:.15g}",
             )
     if reading.get("exclude") and is_stored:

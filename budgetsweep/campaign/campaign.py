@@ -134,7 +134,7 @@ class Campaign:
     def label(
         self, llm: str, url: str, price: Sequence[float] | str, **options: Any
     ) -> LabelResult:
-        """Have a language model label the pilot, and then what the order asks of it.
+        """Get labels from a language model.
 
         Args:
             llm: The model's name on the server.

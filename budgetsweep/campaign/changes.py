@@ -155,7 +155,7 @@ def _refuse_half_a_rename(classes: Sequence[str], target_of: dict[str, str | Non
             raise InputError(
                 f'--label-map turns the class "{name}" into "{target}", which is none of '
                 f"{format_names(classes, 12)}. To rename the class, add --classes "
-                f"{shlex.quote(renamed)}. To mend a file's spelling, put the file's word first."
+                f"{shlex.quote(renamed)}. To correct a file's spelling, put the file's word first."
             )
 
 

@@ -251,9 +251,9 @@ def _describe(
     parts = [f"{count:,} from {_SOURCE_PHRASES[name]}" for name, count in sources.items() if count]
     sentence = f"All {len(table):,} items have a label: {join_with_and(parts)}."
     notes = [
-        "A share is that of the labels which people would give, with its 95% interval. It rests on "
-        f"their labels for {sample_items:,} random items, so it holds even if the other labels are "
-        "biased. Counting the column `label` does not."
+        "Each share estimates how often people would give that class, with its 95% interval. It "
+        f"rests on their labels for {sample_items:,} random items, so it holds even if the other "
+        "labels are biased. A count of the column `label` would have that bias."
     ]
     if copies := len(table) - len(distinct):
         notes.append(f"Copies of a text share its label, and count once in the shares: {copies:,}.")

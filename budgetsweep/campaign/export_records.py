@@ -56,7 +56,10 @@ def measure_export(
     if (depths[exported.training.is_training] > 0).sum() < MIN_TRAINING_ITEMS:
         return record
 
-    logger.info("The model is saved. Training without the bought labels, to measure their gain.")
+    logger.info(
+        "The model is saved. A second one is now trained without the bought labels, to measure "
+        "what they gained."
+    )
     setup = replace(setup, is_favoured=favours_fine_tune(depths[depths > 0], noise_share))
     try:
         before = repeat_training(setup, exported.training, comparison.before)

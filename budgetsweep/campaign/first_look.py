@@ -79,14 +79,16 @@ def describe_longer_look(untried: Untried, choice: ModelChoice, decision: Decisi
     gain = decision.curve.exchange_rate * nats
     outlook = "It may be better"
     if round(gain, 3) > 0:
-        outlook = f"Going by other datasets, it may gain about {gain:.3f} in {score_name(advice)}"
+        outlook = f"Judging by other datasets, it may gain about {gain:.3f} in {score_name(advice)}"
         _, cost = cost_to_catch_up(decision, decision.curve, nats)
         if cost:
-            outlook += f", as {format_rough_money(cost, advice.currency)} of labels would"
+            outlook += (
+                f", or as much as {format_rough_money(cost, advice.currency)} of labels would"
+            )
     minutes, gigabytes = math.ceil(untried.minutes), untried.encoder.megabytes() / 1_000
     return (
-        f"{untried.encoder.path} was not tried. {outlook}. `--minutes {minutes}` tries it before "
-        f"you buy, and otherwise `export` does. Its files take {gigabytes:.1f} GB."
+        f"{untried.encoder.path} was not tried. {outlook}. To try it before you buy, add "
+        f"`--minutes {minutes}`, which downloads {gigabytes:.1f} GB. Otherwise `export` tries it."
     )
 
 

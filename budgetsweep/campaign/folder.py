@@ -53,7 +53,7 @@ def require_campaign(folder: str | os.PathLike[str]) -> Path:
             f"`budgetsweep migrate DATA… --pool POOL --order {name} -o {name}`."
         )
     raise InputError(
-        f"{name} is no campaign. Make one with `budgetsweep start` from texts, or with "
+        f"{name} is not a campaign. Make one with `budgetsweep start` from texts, or with "
         "`budgetsweep advise … -o FOLDER` from labels."
     )
 

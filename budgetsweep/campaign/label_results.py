@@ -100,7 +100,10 @@ def describe_plan(
         sentence += " That is not enough for all of them."
     notes = []
     if not log.language_models[machine].instructions:
-        notes.append("It gets only the names of the classes. Give it more with --instructions.")
+        notes.append(
+            "The model is told only the names of the classes. Describe the task with "
+            "--instructions."
+        )
     if not log.answers_of(machine):
         notes.append("A model that reasons before it answers can cost many times as much.")
     shown = f"System:\n{system}\n\nUser:\n{questions[0].message}"
@@ -150,8 +153,8 @@ def describe_run(
         notes.append("--retry asks about refused items and the like again, and pays again.")
     if batch.uncertain_cost:
         notes.append(
-            f"{money(batch.uncertain_cost)} of the cost is the most that some requests could have "
-            "cost, since the server did not say what they used."
+            f"{money(batch.uncertain_cost)} of the cost is an upper bound, for requests whose "
+            "usage the server did not report."
         )
     if server.refused_features - {"max_tokens"}:
         features = ", ".join(sorted(server.refused_features - {"max_tokens"}))

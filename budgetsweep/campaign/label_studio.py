@@ -70,7 +70,7 @@ class LabelStudio:
         try:
             import label_studio_sdk
         except ImportError:
-            raise InputError("Install its SDK: pip install 'budgetsweep[label-studio]'.") from None
+            raise InputError("Label Studio needs its SDK: pip install label-studio-sdk") from None
         self.url = re.sub(r"/(projects(/.*)?)?$", "", url)
         with self._translate_errors():
             self._client: Any = label_studio_sdk.LabelStudio(

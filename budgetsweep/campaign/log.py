@@ -588,9 +588,11 @@ class CampaignLog:
         cost = self.order_options.format_money(self.spent_on_people)
         notes = [f"The campaign has {rounds}, for {cost}."]
         if chosen := data.is_chosen.sum():
-            notes.append(f"Delivered items that were chosen, so never tested on: {chosen:,}.")
+            notes.append(
+                f"Delivered items that a model chose, which are used only for training: {chosen:,}."
+            )
         if tested := data.is_test.sum():
-            notes.append(f"Delivered items that are for testing alone: {tested:,}.")
+            notes.append(f"Delivered items that are used only for testing: {tested:,}.")
         if missing := self.outstanding().total():
             notes.append(f"{missing:,} ordered labels have not come yet.")
         return notes

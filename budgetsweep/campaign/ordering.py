@@ -131,7 +131,7 @@ def work_out_order(
     try:
         goal = request.resolve_goal(pilot)
     except PilotTooSmallError as error:
-        reason = "It has too few items, or too few of a class, to judge anything by."
+        reason = "It has too few items, or too few of one class, to train and test a model."
         if len(pilot) and (longer := extended(unscored_advice(pilot, request), reason)):
             return as_entry(replace(longer, notes=[*longer.notes, str(error)]))
         raise
@@ -152,8 +152,8 @@ def work_out_order(
         advice = advise_on_ways(comparison)
     elif may_extend_pilot and not names:
         notes.append(
-            "No language model was compared, and one may do as well for far less. `budgetsweep "
-            "label` has one label the pilot."
+            "No language model was compared, and one may do as well for far less. To compare one, "
+            "run `budgetsweep label` and ask again."
         )
     rounds = None
     if pool and _could_choose_items(advice, pilot):
@@ -253,5 +253,5 @@ def _suggest_sweep(source: Any) -> str:
     command = shlex.join(["budgetsweep", "init", *words])
     return (
         f"Training all layers may find what a probe cannot. "
-        f"`{command}` writes a sweep to try that in."
+        f"`{command}` writes a sweep in which you can try that."
     )

@@ -36,7 +36,10 @@ def settle_overlap(log: CampaignLog, entry: StoredDelivery) -> tuple[StoredDeliv
     if _is_signed_by_a_firm(log, entry.delivery):
         everything = range(len(entry.delivery.labels))
         entry = replace(entry, delivery=as_nameless(entry.delivery, everything))
-        notes.append("Its one name stands on several labels of an item, so it counts as nameless.")
+        notes.append(
+            "Its only annotator gave several labels to one item, so its labels count as having no "
+            "annotator."
+        )
     if entry.mode is None and (cause := _ambiguity(log, entry)):
         raise InputError(
             f"{entry.delivery.name} {cause} Nothing was taken in. Say which it is:\n"

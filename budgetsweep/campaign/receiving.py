@@ -318,7 +318,7 @@ def _held_delivery_named(log: CampaignLog, source: Any) -> int | None:
     position = int(source) - 1
     if not (0 <= position < len(log.deliveries) and log.deliveries[position].state == "held"):
         raise InputError(
-            f"{source} is no file, and no held delivery has that number. `budgetsweep status` "
+            f"{source} is not a file, and no held delivery has that number. `budgetsweep status` "
             "lists the deliveries."
         )
     return position

@@ -503,8 +503,8 @@ def _notes_on_further_rounds(left: float | None, builder: RoundBuilder) -> list[
         most = math.inf if left is None else min(spare_labels, round(left / price, 6))
         if sizes := _round_sizes(builder.training_labels_owned + labels, most):
             return [
-                f"Labels that would suit further rounds: about {', then '.join(sizes)}. Pass each "
-                "delivery to `receive`, and run this again."
+                f"A good size for further rounds is about {', then '.join(sizes)} labels. Pass "
+                "each delivery to `receive`, and run this again."
             ]
     has_money = left is None or left >= builder.remaining.request.label_cost
     if has_money and not (builder.picked and spare_labels):

@@ -69,7 +69,7 @@ def start(
     terms = {name: given.pop(name) for name in OrderRequest.model_fields if name in given}
     request, folder = OrderRequest.from_options(budget=budget, **terms), Path(output)
     if budget is None:
-        raise InputError("Give all the money that there is with --budget. A pilot takes a part.")
+        raise InputError("Give your whole budget with --budget. The pilot takes a part of it.")
     if request.available_items is not None:
         raise InputError("The texts are all the items there are, so leave out --available-items.")
     for name in _OPTIONS_FOR_LABELS:

@@ -3,6 +3,8 @@
 Commands import what they need when they run, so that help is quick.
 """
 
+import sys
+from itertools import chain
 from typing import Any
 
 import click
@@ -26,9 +28,35 @@ from budgetsweep.console import escape_control_characters, show_progress_message
 from budgetsweep.errors import BudgetsweepError
 from budgetsweep.redaction import redact
 
+_COMMANDS_BY_JOB = {
+    "Decide what to buy": (start, advise, forecast),
+    "Collect labels": (next_command, receive, label, status, review, dataset),
+    "Train and use the classifier": (export, evaluate, predict),
+    "Run a sweep on Ray": (init, run, status, logs, stop, report, ui),
+    "Check your data": (inspect, annotators, artifacts),
+    "Upgrade": (migrate,),
+}
 
-class _ErrorReportingGroup(click.Group):
-    """This group of commands shows the package's errors as a message, and not as a traceback."""
+
+class _MainGroup(click.Group):
+    """This group lists its commands by job, and shows the package's errors without a traceback."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write a section of the help for each job, with its commands in the order of their use.
+
+        Args:
+            ctx: Click's context of the call.
+            formatter: The help so far.
+        """
+        width = max(map(len, self.commands))
+        for job, commands in _COMMANDS_BY_JOB.items():
+            with formatter.section(job):
+                formatter.write_dl(
+                    [
+                        (f"{command.name:{width}}", command.get_short_help_str(limit=sys.maxsize))
+                        for command in commands
+                    ]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         """Run the chosen command, and turn a `BudgetsweepError` into a message and an exit.
@@ -49,17 +77,12 @@ class _ErrorReportingGroup(click.Group):
             ctx.exit(error.exit_status)
 
 
-@click.group(cls=_ErrorReportingGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_MainGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def main() -> None:
     """Find out which labels to buy, from people or a language model, and train the classifier."""
     show_progress_messages()
 
 
-for command in (
-    *(start, advise, next_command, receive, label, status, review, dataset),
-    *(export, evaluate, predict),
-    *(init, run, logs, stop, report, ui),
-    *(inspect, annotators, forecast, artifacts, migrate),
-):
+for command in chain(*_COMMANDS_BY_JOB.values()):
     main.add_command(command)

@@ -23,7 +23,7 @@ _DEFAULT_ROWS = 20
 def annotators(
     data: tuple[str, ...], everyone: bool, as_json: bool, reading: dict[str, Any]
 ) -> None:
-    """Say how well each annotator agrees with the others, and flag the careless ones."""
+    """Measure annotators' agreement, and flag careless ones."""
     from budgetsweep.loading import load
     from budgetsweep.readers.reading import log_reading
     from budgetsweep.scoring.annotators import annotators as rate_annotators
@@ -41,8 +41,8 @@ def annotators(
     header = ("Annotator", "Labels", "Agreement", "Leans to", "Flag")
     print_table(header, map(_format_annotator_row, shown))
     notes = [
-        "Agreement is with the others on the same items, with its 95% interval: 0 is a guesser's, "
-        "and 1 is always as they say."
+        "Agreement is a kappa with the other annotators on the same items, with its 95% interval. "
+        "0 is chance, and 1 is perfect agreement."
     ]
     if annotations.is_ordinal:
         notes.append("Near misses get credit, since the classes are ordered.")

@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 @click.group(commands=[tasks, validate])
 def artifacts() -> None:
-    """Measure what a part of the input gives away, and collect data that gives away less."""
+    """Measure annotation artifacts, and collect data with fewer."""
 
 
 @artifacts.command(cls=Command)
@@ -118,7 +118,7 @@ def gap(
 def words(
     data: str, output: Path | None, as_json: bool, reading: dict[str, Any], **options: Any
 ) -> None:
-    """List the words that give a class away, and constraint words for writers."""
+    """List the words that give a class away, and words for writers to use."""
     from budgetsweep import folders
     from budgetsweep.artifacts import vocabulary
 

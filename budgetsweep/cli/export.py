@@ -36,7 +36,7 @@ from budgetsweep.errors import InputError
 @device_option
 @flag("--force", "Replace an earlier export in that folder.")
 def export(target: str, output: str, **options: Any) -> None:
-    """Train the best model for the labels so far, and save it as a Hugging Face model.
+    """Train the classifier, and save it as a Hugging Face model.
 
     It is trained on this machine, on all but the test items. For a campaign, it first says how long
     a look for a better encoder will take. A sweep is named by its config or its output.

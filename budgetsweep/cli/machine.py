@@ -31,7 +31,7 @@ _instructions_option = option(
 @json_option
 @data_options
 def start(texts: tuple[str, ...], as_json: bool, reading: dict[str, Any], **options: Any) -> None:
-    """Open a campaign on texts without labels, and order a pilot with a part of --budget.
+    """Open a campaign on unlabelled texts, and order a pilot.
 
     List the classes with --classes, and add --multi-label if an item can have several. Then `next`
     lists the pilot for people, `label` has a language model label it too, and `advise` says what to
@@ -42,7 +42,7 @@ def start(texts: tuple[str, ...], as_json: bool, reading: dict[str, Any], **opti
     advice = start_campaign(list(texts), **without_unset(options), **reading)
     if as_json:
         return print_json(advice.to_json())
-    print_order(advice)
+    print_order(advice, all_notes=True)
 
 
 @click.command()
@@ -65,8 +65,9 @@ def start(texts: tuple[str, ...], as_json: bool, reading: dict[str, Any], **opti
 @option("--timeout", "SECONDS", float, "How long to wait for an answer.  [default: 120]")
 @json_option
 def label(campaign: str, text: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Have a language model label the pilot, and then what the order asks of it.
+    """Get labels from a language model.
 
+    It labels the pilot, and then the items that the order asks for.
     Any server that speaks OpenAI's chat protocol will do. Its key comes from OPENAI_API_KEY. The
     cost is charged to the campaign, whose budget is never passed. The status is 1 if it stopped
     early, and running it again then goes on.
@@ -94,9 +95,10 @@ def label(campaign: str, text: tuple[str, ...], as_json: bool, **options: Any) -
 @flag("--accept", "Use that pool even if its texts are unlike the pilot's.")
 @json_option
 def dataset(campaign: str, output: Path | None, as_json: bool, **options: Any) -> None:
-    """Write every item with its best label and that label's source, and give the classes' shares.
+    """Write every item with its best label.
 
-    Without -o, it gives only the shares.
+    Each row says where its label came from. The command also prints each class's share of the
+    items, and without -o only that.
     """
     from budgetsweep.campaign.dataset import dataset as finish_dataset
 

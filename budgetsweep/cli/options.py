@@ -148,9 +148,13 @@ def name_value_callback(
 
 data_argument = click.argument("data", nargs=-1, required=True)
 overlap_options = combine_options(
-    flag("--add", "Labels without names are further answers on items that have some."),
-    flag("--replace", "They take the place of those that their items have in this round."),
+    flag("--add", "Count labels without an annotator as further answers on items that have some."),
+    flag(
+        "--replace",
+        "Let labels without an annotator replace those that their items have in this round.",
+    ),
 )
+all_notes_option = flag("--all-notes", "Print all of an order's notes, and not the first three.")
 json_option = flag("--json as_json", "Print JSON.")
 table_output_option = output_file_option(
     "A new csv, tsv, xlsx, json, jsonl or parquet file.  [default: standard output]"

@@ -8,20 +8,28 @@ if TYPE_CHECKING:
     from budgetsweep.orders.answer import Advice, ClassScore
 
 
-def print_order(advice: "Advice") -> None:
-    """Print an order: its sentence, certainty and cautions, then its tables and notes.
+def print_order(advice: "Advice", all_notes: bool = False) -> None:
+    """Print an order: what to buy and why, how sure that is, its main notes, and its tables.
 
     Args:
         advice: The order, which says how many labels to buy on how many items with a budget. Its
             tables are the bill, the alternatives, the models and any machine labels, and those
             without rows are left out.
+        all_notes: Whether to print every note, and not the three most important.
     """
     from budgetsweep.orders.sentences import describe_certainty
     from budgetsweep.report import order_tables
+    from budgetsweep.scoring.wording import format_count
 
-    cautions, notes = order_tables.split_cautions_from_notes(advice)
-    for paragraph in filter(None, (advice.sentence, describe_certainty(advice), *cautions)):
+    notes = order_tables.divide_notes(advice)
+    for paragraph in filter(None, (advice.sentence, describe_certainty(advice), *notes.steps)):
         print_paragraph(paragraph)
+        print_line()
+    for note in (notes.shown + notes.further) if all_notes else notes.shown:
+        print_paragraph(note, "  - ")
+    if notes.further and not all_notes:
+        print_line(f"  ({format_count(len(notes.further), 'more note')}: add --all-notes.)")
+    if notes.shown:
         print_line()
     for table in (
         order_tables.ways_table(advice),
@@ -33,9 +41,6 @@ def print_order(advice: "Advice") -> None:
         if table.rows:
             print_report_table(table)
             print_line()
-    for note in notes:
-        print_paragraph(note, "  - ")
-    print_line()
 
 
 def print_class_scores(scores: "list[ClassScore]", majority_baseline: float) -> None:

@@ -4,7 +4,7 @@ import signal
 
 import click
 
-from budgetsweep.cli.options import flag, option
+from budgetsweep.cli.options import all_notes_option, flag, option
 from budgetsweep.cli.sweep_output import print_sweep_result
 from budgetsweep.cli.terminal import print_line
 
@@ -14,7 +14,10 @@ from budgetsweep.cli.terminal import print_line
 @option("--set settings", "KEY=VALUE", str, "Override a key, as in sweep.seeds=3.", multiple=True)
 @flag("--dry-run", "Count the fits and estimate time and disk. Train nothing.")
 @flag("--detach", "Submit the Ray job and return. Needs an http address.")
-def run(config: str, settings: tuple[str, ...], dry_run: bool, detach: bool) -> None:
+@all_notes_option
+def run(
+    config: str, settings: tuple[str, ...], dry_run: bool, detach: bool, all_notes: bool
+) -> None:
     """Run or resume a sweep, then analyse it and write the report."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -32,7 +35,7 @@ def run(config: str, settings: tuple[str, ...], dry_run: bool, detach: bool) -> 
         else:
             from budgetsweep.sweep.driver import run as run_sweep
 
-            print_sweep_result(run_sweep(sweep))
+            print_sweep_result(run_sweep(sweep), all_notes)
     except KeyboardInterrupt:
         click.echo(
             "Stopped. Finished fits are kept: run the same command again to resume.", err=True

@@ -38,7 +38,10 @@ def predict(
     device: str | None,
     reading: dict[str, Any],
 ) -> None:
-    """Give each text in FILE a label and a probability per class, with a model from `export`."""
+    """Classify texts with a saved model.
+
+    Each text in FILE gets a label and a probability per class. MODEL is a folder from `export`.
+    """
     from budgetsweep.folders import write_new_table
     from budgetsweep.learners.devices import using_device
     from budgetsweep.models.predicting import predict_in_chunks
@@ -60,7 +63,7 @@ def predict(
 def evaluate(
     model: str, files: tuple[str, ...], as_json: bool, device: str | None, reading: dict[str, Any]
 ) -> None:
-    """Score a model from `export` on the labelled items in FILE.
+    """Score a saved model on the labelled items in FILE.
 
     Items that the model has learnt from are left out, and counted.
     """

@@ -4,7 +4,7 @@ import click
 
 from budgetsweep.campaign.folder import holds_order
 from budgetsweep.cli.campaign import print_receipt
-from budgetsweep.cli.options import json_option, option
+from budgetsweep.cli.options import all_notes_option, json_option, option
 from budgetsweep.cli.sweep_output import print_sweep_result
 from budgetsweep.cli.targets import campaign_hint_on_error
 from budgetsweep.cli.terminal import print_json, print_line
@@ -62,11 +62,12 @@ def stop(target: str) -> None:
 
 @click.command()
 @_target_argument
-def report(target: str) -> None:
-    """Rebuild the tables and the report from the fits that are done. Trains nothing."""
+@all_notes_option
+def report(target: str, all_notes: bool) -> None:
+    """Rebuild the report from the finished fits, without training."""
     from budgetsweep.sweep.control import SweepHandle
 
-    print_sweep_result(SweepHandle(target).report())
+    print_sweep_result(SweepHandle(target).report(), all_notes)
 
 
 @click.command()

@@ -19,7 +19,7 @@ _METRIC_HEADINGS = {
 }
 
 
-def print_sweep_result(result: "Result") -> None:
+def print_sweep_result(result: "Result", all_notes: bool = False) -> None:
     """Print each study's advice and scores, then the failures and where the outputs are.
 
     A study is the fits of one model on one dataset. Of a multi-label task's tags, only the one that
@@ -27,6 +27,7 @@ def print_sweep_result(result: "Result") -> None:
 
     Args:
         result: A sweep that has been analysed.
+        all_notes: Whether to print every note of an order, and not the three most important.
 
     Raises:
         SystemExit: With status 1, if fits are missing.
@@ -34,7 +35,7 @@ def print_sweep_result(result: "Result") -> None:
     summary = result.summary
     for study in summary["studies"]:
         if study.get("stands_for_all", True):
-            _print_study(result, study)
+            _print_study(result, study, all_notes)
     print_line()
     for dropped in summary["dropped"]:
         print_paragraph(dropped["sentence"], "  - ")
@@ -49,7 +50,7 @@ def print_sweep_result(result: "Result") -> None:
         raise SystemExit(1)
 
 
-def _print_study(result: "Result", study: dict[str, Any]) -> None:
+def _print_study(result: "Result", study: dict[str, Any], all_notes: bool) -> None:
     """Print the orders or answers, the tables and the warnings for one model on one dataset.
 
     An order says what to buy with a budget. Without one, the answer to the config's own question
@@ -58,6 +59,7 @@ def _print_study(result: "Result", study: dict[str, Any]) -> None:
     Args:
         result: The analysed sweep, which has the orders and the fits.
         study: The entry of its summary's `studies` for that model and dataset.
+        all_notes: Whether to print every note of an order.
     """
     from budgetsweep.orders.answer import Advice, ClassScore
     from budgetsweep.report.tables import tags_table
@@ -69,7 +71,7 @@ def _print_study(result: "Result", study: dict[str, Any]) -> None:
         if order["dataset"] == study["dataset"] and order["model"] == study["model"]
     ]
     for order in orders:
-        print_order(Advice.from_json(order))
+        print_order(Advice.from_json(order), all_notes)
     # Beside an order, answers that price a total from scratch would read as rival orders.
     if not orders:
         for answer in study["answers"][:1]:

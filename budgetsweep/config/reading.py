@@ -136,7 +136,7 @@ def _read_text(path: Path) -> str:
             f"{path} cannot be read: {error.strerror}. `budgetsweep init` writes a config."
         ) from None
     if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is over 1 MB, which no config is. Is it the data file?")
+        raise InputError(f"{path} is over 1 MB, too large for a config. Is it the data file?")
     return decode(content)[0].expandtabs(2)
 
 

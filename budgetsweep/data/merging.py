@@ -125,7 +125,7 @@ def _merged_reading(parts: Mapping[str, Annotations]) -> Reading:
         f"{file} ({part.reading.layout}, {part.counts.sum():,} labels)"
         for file, part in parts.items()
     )
-    notes = [f"The files were read apart, and their items matched by id: {each}."]
+    notes = [f"The files were read separately, and their items matched by id: {each}."]
     notes += [note for reading in readings for note in reading.notes]
     dropped = sum((Counter(reading.dropped) for reading in readings), Counter())
     unused = dict.fromkeys(name for reading in readings for name in reading.unused)

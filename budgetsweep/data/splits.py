@@ -532,9 +532,7 @@ def _assign_folds(
         return group_folds[groups]
 
     if (earlier_folds != _UNASSIGNED).any():
-        log.warning(
-            "%s is dealt into folds anew: its earlier ones would leave one empty.", data.name
-        )
+        log.warning("%s gets new folds: its earlier ones would leave one empty.", data.name)
         return _assign_folds(data, groups, holdout, np.full_like(earlier_folds, _UNASSIGNED))
     raise InputError(
         f"{data.name}: {len(group_sizes)} distinct texts or groups are too few to split into "
@@ -563,6 +561,6 @@ def _earlier_group_folds(
     group_folds = np.where(votes.any(axis=1), votes.argmax(axis=1) + _HOLDOUT, _UNASSIGNED)
     moved_items = (group_folds[groups] != earlier_folds)[had_fold].sum()
     if moved_items > had_fold.sum() / FOLDS:
-        log.warning("%s is dealt into folds anew, since its groups have changed.", data.name)
+        log.warning("%s gets new folds, since its groups have changed.", data.name)
         group_folds[:] = _UNASSIGNED
     return group_folds

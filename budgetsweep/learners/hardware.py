@@ -25,8 +25,8 @@ def requested_device() -> str:
     name = (chosen_device.get() or os.environ.get(DEVICE_VARIABLE) or "auto").strip().lower()
     if not _DEVICE_NAME.fullmatch(name):
         raise InputError(
-            f'"{name:.40}" is no device. Set --device or {DEVICE_VARIABLE} to auto, cpu, cuda, or '
-            "a card such as cuda:1."
+            f'"{name:.40}" is not a device. Set --device or {DEVICE_VARIABLE} to auto, cpu, cuda, '
+            "or a card such as cuda:1."
         )
     return name
 

@@ -69,7 +69,7 @@ def evaluate(
             if is_known.all():
                 raise InputError(
                     f"The model has learnt from all {len(items):,} items of {items.name}, so a "
-                    "score on them would flatter it. Give it other items, or see its README.md."
+                    "score on them would be too high. Give it other items, or see its README.md."
                 )
             items = items.take(np.flatnonzero(~is_known))
         predictor = load_predictor(folder, record)
@@ -160,7 +160,8 @@ def _notes(result: Evaluation, data: Annotations) -> Iterator[str]:
     if result.trained_on is None:
         yield (
             f"{WARNING_PREFIX}this model has no {TRAINED_ON_FILE}, so it cannot tell which items "
-            "it has learnt from, and any of those flatter it. A new export has that file."
+            "it has learnt from, and any such items make its score too high. A new export has "
+            "that file."
         )
     elif result.trained_on:
         yield f"Left out: {format_count(result.trained_on, 'item')} that the model has learnt from."

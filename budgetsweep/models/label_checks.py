@@ -178,8 +178,8 @@ class LabelCheck:
             return None
         return _Fault(
             f"Its labels follow the texts only {comparison.format_share(every_label)} as well as "
-            "earlier ones. Check that the rows were not sorted apart from their labels, and that "
-            "the classes mean the same.",
+            "earlier ones. Check that the rows were not sorted separately from their labels, and "
+            "that the classes mean the same.",
             every_label,
         )
 

@@ -137,7 +137,7 @@ def load_predictor(folder: Path, record: dict[str, Any]) -> "Predictor":
 
     predictor = Predictor(folder, record["task"] == "choice")
     if read_record(folder) != record:
-        raise InputError(f"{folder} was exported anew while it was loaded. Run this again.")
+        raise InputError(f"{folder} was replaced while it was being loaded. Run this again.")
     return predictor
 
 

@@ -104,7 +104,7 @@ def without_flooding_thresholds(record: dict[str, Any]) -> dict[str, Any]:
     if flooding:
         log.warning(
             "The model's stored threshold for %s would flag far too many texts, so 0.5 is used. "
-            "Export it again to mend its config.json too.",
+            "Export it again to correct its config.json too.",
             join_with_and([f'"{name}"' for name in flooding]),
         )
     return record | changes
@@ -127,7 +127,9 @@ def confidence_for_accuracy(record: dict[str, Any], accuracy: float) -> float:
     if not 0 < accuracy < 1:
         raise InputError(f"--accuracy {accuracy:g} must lie between 0 and 1. Write 90% as 0.9.")
     if not (levels := record.get("accuracy_levels")):
-        raise InputError("This model does not record how sure it has to be. Export it again.")
+        raise InputError(
+            "This model has no record of its accuracy at each confidence. Export it again."
+        )
     for level in levels:
         if level["accuracy"] >= accuracy:
             log.info("About %s of the texts should be sure enough.", f"{level['share']:.0%}")

@@ -173,7 +173,7 @@ class FocusScore:
         share: Its share of the items, which is also the average precision of guessing.
         threshold: The probability from which flagging an item gives the highest F1, or 0.5 if the
             class is too rare to judge or has not been learnt.
-        recall: The recall of such a threshold, on items that did not choose it.
+        recall: The recall of such a threshold, on items that were not used to set the threshold.
         precision: Its precision on those items, or None if none is flagged.
     """
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from budgetsweep.orders.answer import Advice
+from budgetsweep.orders.answer import Advice, Order
 from budgetsweep.orders.deciding import MAX_TARGET_GROWTH, Decision
 from budgetsweep.orders.machine_sentences import describe_unused_machines, machine_way_sentences
 from budgetsweep.orders.phrases import describe_test_set, human_bill_lines, score_name
@@ -45,7 +45,7 @@ def write_headline(decision: Decision, advice: Advice) -> str:
 
 
 def _buy_sentences(decision: Decision) -> Iterator[str]:
-    """Yield a sentence on what the order buys and costs, and one on what it should gain.
+    """Yield a sentence each on what the order buys and costs, what it should gain, and why.
 
     More than two lines of labels for owned items are summed into one phrase. The money left is
     named only if there is no test set, whose own sentences name it.
@@ -78,6 +78,36 @@ def _buy_sentences(decision: Decision) -> Iterator[str]:
         f"{order.expected.estimate:.3f}, a gain of {gain.estimate:.3f} ({interval_name} "
         f"{gain.low:z.3f} to {gain.high:z.3f})."
     )
+    yield _explain_labels_per_item(decision, order)
+
+
+def _explain_labels_per_item(decision: Decision, order: Order) -> str:
+    """Say in a sentence why an order divides its money between items and labels as it does.
+
+    Args:
+        decision: The decision, with its prices, limits and noise share.
+        order: The training labels that it says to buy.
+    """
+    allocator, request = decision.allocator, decision.request
+    if not (noise_share := decision.advice.noise_share):
+        return "The pilot does not show yet what a second label on an item is worth."
+    if allocator.max_depth == 1:
+        return "Each item gets one label, since that is your limit."
+    benefit = (
+        "they average out annotators' disagreement, which is "
+        f"{noise_share.estimate:.0%} of the model's error"
+    )
+    repeats_labels = order.extra_labels or order.new_labels > order.new_items
+    if repeats_labels and order.new_items >= allocator.items_for_sale:
+        return f"Repeated labels pay because no more items are for sale: {benefit}."
+    if allocator.best_depth == 1:
+        return (
+            "At these prices, a new item teaches the model more than another label on an old one."
+        )
+    return (
+        f"Repeated labels pay because a new item costs {request.format_money(request.item_cost)} "
+        f"and a label {request.format_money(request.label_cost)}: {benefit}."
+    )
 
 
 def _enough_sentences(decision: Decision) -> Iterator[str]:
@@ -106,11 +136,14 @@ def _enough_sentences(decision: Decision) -> Iterator[str]:
         yield (
             f"Buy no training labels with this budget: {today}, and the best use of the "
             f"{request.format_money(decision.training_budget)} to spend is expected to gain "
-            f"{gain.describe()}. Under {request.negligible_gain:g} is not worth paying for; if it "
-            "is to you, lower the tolerance."
+            f"{gain.describe()}. A gain under {request.negligible_gain:g} counts as too small to "
+            "pay for. To buy anyway, lower the tolerance."
         )
         if worthwhile_budget := decision.least_worthwhile_budget:
-            yield f"That much gain takes about {request.format_rough_money(worthwhile_budget)}."
+            yield (
+                "A gain of that size would cost about "
+                f"{request.format_rough_money(worthwhile_budget)}."
+            )
 
 
 def _no_signal_sentence(decision: Decision) -> str:
@@ -122,7 +155,7 @@ def _no_signal_sentence(decision: Decision) -> str:
     task = f'tell "{focus.name}" from the rest' if focus else "predict its labels"
     return (
         f"Buy no training labels yet: no model trained on this pilot is shown to {task} better "
-        "than the classes' shares alone do."
+        "than the class frequencies alone do."
     )
 
 

@@ -173,7 +173,7 @@ def machine_notes(advice: Advice) -> Iterator[str]:
     yield from machine_conditions(advice)
     yield describe_comparison(machine.comparison)
     if not machine.useful:
-        yield "It is not shown to say anything about people's labels, so none of its are used."
+        yield "Its labels are not shown to predict people's, so they are not used."
         return
     if way and way.sent_share:
         yield (
@@ -188,8 +188,8 @@ def machine_notes(advice: Advice) -> Iterator[str]:
         )
     if machine.price is None:
         yield (
-            "Its price is unknown, so no further labels of its are ordered, and calling it is "
-            "taken to be free. Give the price with --machine-cost."
+            "The machine's price is unknown, so no more of its labels are ordered, and calling it "
+            "is assumed to be free. Give the price with --machine-cost."
         )
 
 
@@ -207,10 +207,10 @@ def _describe_correction(machine: MachineAdvice) -> str:
         return "The correction turns its ticks into the chance that a person ticks each tag."
     opening = ""
     if machine.accuracy_as_given is not None:
-        opening = f"As they are, its labels have an accuracy of {machine.accuracy_as_given:.3f}. "
+        opening = f"Uncorrected, its labels have an accuracy of {machine.accuracy_as_given:.3f}. "
     shown = machine.relabellings[:_MAX_RELABELLINGS_SHOWN]
     if not shown:
-        return opening + "The correction changes how sure they are, and none of their classes."
+        return opening + "The correction changes their probabilities, but not their classes."
     changes = join_with_and([_describe_relabelling(relabelling) for relabelling in shown])
     unshown = len(machine.relabellings) - len(shown)
     if unshown:

@@ -54,7 +54,7 @@ def missed_class_warnings(missed: list[ClassScore], model: str = "the model") ->
         >>> missed_class_warnings([ClassScore("mixed", 40, 0, 0.0, None)])
         ['Warning: the model never predicts "mixed" (0 of 40 items).']
         >>> print(*missed_class_warnings([ClassScore("mixed", 15, 2, 0.0, 0.0)]))
-        Warning: the model is all but never right about "mixed" (it finds 0 of 15 items, in 2 ...
+        Warning: the model is almost never right about "mixed" (it finds 0 of 15 items, in 2 ...
     """
     if not missed:
         return []
@@ -73,5 +73,5 @@ def missed_class_warnings(missed: list[ClassScore], model: str = "the model") ->
         phrases.append(f'"{score.name}"{counts}')
     if len(missed) > _MAX_CLASSES_NAMED:
         phrases.append(f"{len(missed) - _MAX_CLASSES_NAMED} more")
-    verb = "is all but never right about" if is_ever_predicted else "never predicts"
+    verb = "is almost never right about" if is_ever_predicted else "never predicts"
     return [f"{WARNING_PREFIX}{model} {verb} {join_with_and(phrases)}."]

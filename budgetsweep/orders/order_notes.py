@@ -26,17 +26,20 @@ def order_notes(decision: Decision, order: Order) -> Iterator[str]:
     Yields:
         Those notes that apply, in this order: that too few items have two labels, where the money
         goes, that the curve has not begun to level off, that the order is larger than forecasts
-        were checked for, and how to weight and limit the labels per item.
+        were checked for, and that items get more labels than may be wise.
     """
     if not decision.advice.noise_share:
         yield _unknown_noise_note(decision, order)
     yield from _money_notes(decision, order)
     if not decision.curve.has_bent:
-        yield "The curve has not begun to bend, so the gain may be larger than is forecast."
+        yield (
+            "The learning curve has not begun to level off, so the gain may be larger than "
+            "forecast."
+        )
     if not order.checked:
         yield (
-            "This order goes further beyond the pilot than forecasts of the gain have been "
-            "checked. For a firmer one, start with a part of the order and ask again."
+            "Forecasts have not been tested on orders this much larger than the pilot. For a more "
+            "reliable one, buy a part of the order and ask again."
         )
     yield from _depth_notes(decision, order)
 
@@ -107,30 +110,42 @@ def _money_notes(decision: Decision, order: Order) -> Iterator[str]:
         )
 
 
+def training_weight_notes(decision: Decision) -> Iterator[str]:
+    """Tell a buyer who trains their own model how to weight items by their number of labels.
+
+    Args:
+        decision: A decision whose advice has an order.
+
+    Yields:
+        A note with the weights for the four smallest numbers of labels, if items differ in that and
+        annotators' disagreement is measured.
+    """
+    noise_share = decision.advice.noise_share
+    depths = sorted(decision.allocation.owned + decision.allocation.new)[:_MAX_WEIGHTS_SHOWN]
+    if noise_share and len(depths) > 1:
+        weights = item_worth(np.array(depths), noise_share.estimate)
+        phrases = [
+            f"{weight:.1f} for {format_count(depth, 'label')}"
+            for depth, weight in zip(depths, weights, strict=True)
+        ]
+        yield (
+            "If you train without `export`, use each item's label shares as soft targets, with a "
+            f"weight of {join_with_and(phrases)}."
+        )
+
+
 def _depth_notes(decision: Decision, order: Order) -> Iterator[str]:
-    """Yield up to three notes on the numbers of labels that an order's items end up with.
+    """Yield up to two notes on the numbers of labels that an order's items end up with.
 
     Args:
         decision: The decision on what a request should buy, with its advice and its learning curve.
         order: The training labels that it says to buy.
 
     Yields:
-        The training weights for the four smallest numbers of labels, if items differ in that and
-        annotators' disagreement is measured. A warning if an item gets over 10 labels and over
-        twice the pilot's median. A note if one gets more labels than the pilot has annotators,
-        where all of them are named.
+        A warning if an item gets over 10 labels and over twice the pilot's median. A note if one
+        gets more labels than the pilot has annotators, where all of them are named.
     """
-    noise_share, data = decision.advice.noise_share, decision.evidence.data
-    depths = sorted(decision.allocation.owned + decision.allocation.new)
-    if noise_share and len(depths) > 1:
-        shown_depths = depths[:_MAX_WEIGHTS_SHOWN]
-        weights = item_worth(np.array(shown_depths), noise_share.estimate)
-        phrases = [
-            f"{weight:.1f} for {format_count(depth, 'label')}"
-            for depth, weight in zip(shown_depths, weights, strict=True)
-        ]
-        yield f"Train on each item's label shares, with a weight of {join_with_and(phrases)}."
-
+    data = decision.evidence.data
     pilot_depth = np.median(data.counts.sum(axis=1))
     if order.max_depth > 2 * max(_MAX_CHECKED_DEPTH, pilot_depth):
         yield (

@@ -279,8 +279,8 @@ def _measurement_notes(receipt: Receipt, advice: Advice) -> Iterator[str]:
     )
     if receipt.realised_on == "export" and receipt.realised_by_probe:
         yield (
-            f"Probes {probes}, differ by {receipt.realised_by_probe.describe()}. Any rest was "
-            f"measured by training {receipt.model} both ways."
+            f"Probes {probes}, differ by {receipt.realised_by_probe.describe()}. The rest of the "
+            f"gain was measured by fine-tuning {receipt.model} with and without them."
         )
     else:
         yield f"A probe is a linear classifier on the frozen encoder. It was tested {probes}."
@@ -292,7 +292,10 @@ def _measurement_notes(receipt: Receipt, advice: Advice) -> Iterator[str]:
     if advice.model and export.model != receipt.model:
         yield f"The gain is that of the campaign's {receipt.model}, not {export.model}."
     elif export.machine_items:
-        yield "The last export also learnt from a machine's labels, so the gain is not its own."
+        yield (
+            "The last export also learnt from a machine's labels, so the gain is measured on a "
+            "probe."
+        )
 
 
 def _model_notes(receipt: Receipt) -> list[str]:
@@ -393,8 +396,8 @@ def _decide_next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tup
             return True, "Go on: `budgetsweep next` lists the pilot, for people to label."
         if receipt.outstanding_labels:
             return True, (
-                f"The pilot is placed. {wait} If they will not come, `budgetsweep advise` says how "
-                "to go on."
+                f"The pilot has been ordered. {wait} If they will not come, `budgetsweep advise` "
+                "says how to go on."
             )
         return True, (
             "The pilot has come. Let a language model label it too with `budgetsweep label`, if "
@@ -416,7 +419,7 @@ def _decide_next_step(receipt: Receipt, advice: Advice, tolerance: float) -> tup
         return False, f"There is nothing more to order, and {money_left} is left."
     if _is_fully_placed(receipt, advice):
         if receipt.outstanding_labels:
-            return False, f"All of the order is placed. {wait}"
+            return False, f"All of the order has been sent out. {wait}"
         if receipt.export and not receipt.export.is_stale:
             return False, "All of the order has come, and the model is exported."
         return False, "All of the order has come. Export the model."

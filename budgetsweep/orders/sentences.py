@@ -22,7 +22,7 @@ from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.headline import write_headline
 from budgetsweep.orders.machine_sentences import machine_notes
 from budgetsweep.orders.missed_classes import missed_class_warnings, missed_classes
-from budgetsweep.orders.order_notes import order_notes
+from budgetsweep.orders.order_notes import order_notes, training_weight_notes
 from budgetsweep.orders.phrases import WARNING_PREFIX
 from budgetsweep.scoring.classes import MIN_ITEMS_FOR_THRESHOLD
 from budgetsweep.scoring.metrics import METRICS
@@ -46,30 +46,32 @@ def explain_decision(
 
     Args:
         decision: The decision on what a request should buy, with its advice and its learning curve.
-        *notes: The caller's notes, which come after all others.
+        *notes: The caller's notes, which follow those on the order.
         advice: Advice that weighs the decision against using a machine, in place of its own.
         **fields: Further fields of `Advice` to set, such as `model` and `rounds`.
 
     Returns:
         A copy of its advice with those fields, the `sentence` that says what to buy, and the
-        `notes` on classes, machine labels, the order, the models and what the scores rest on.
+        `notes`. Those that may change what the buyer does come first, and the background last.
     """
     advice = replace(advice or decision.advice, **fields)
     sentence = write_headline(decision, advice)
     all_notes: list[str] = []
-    if advice.uses_machine_alone:
-        all_notes += machine_notes(advice)
-    else:
-        if not advice.uses_machine:  # They are about a model on people's labels.
-            all_notes += _class_notes(advice)
-        all_notes += machine_notes(advice)
-        if advice.order and not advice.uses_machine:
-            all_notes += order_notes(decision, advice.order)
-        all_notes += _model_notes(advice)
+    if not advice.uses_machine:  # They are about a model on people's labels.
+        all_notes += _class_notes(advice)
+    all_notes += machine_notes(advice)
+    order_for_people = None if advice.uses_machine else advice.order
+    if order_for_people:
+        all_notes += order_notes(decision, order_for_people)
+    all_notes += _next_step_notes(decision, advice)
+    all_notes += notes
     if advice.rounds:
         all_notes.append(_rounds_saving_note(advice.rounds))
+    if not advice.uses_machine_alone:
+        all_notes += _model_notes(advice)
     all_notes += _evidence_notes(decision, advice)
-    all_notes += notes
+    if order_for_people:
+        all_notes += training_weight_notes(decision)
     return replace(advice, sentence=sentence, notes=all_notes)
 
 
@@ -166,7 +168,7 @@ def _focus_notes(focus: FocusScore, classes: list[ClassScore]) -> Iterator[str]:
     if items < MIN_ITEMS_FOR_THRESHOLD:
         yield (
             f"{WARNING_PREFIX}these scores rest on {format_count(items, 'item')} of "
-            f'"{focus.name}", so they are rough. A larger pilot would firm them up.'
+            f'"{focus.name}", so they are rough. A larger pilot would make them more reliable.'
         )
 
 
@@ -234,7 +236,7 @@ def _describe_other_model(model: ModelScore, currency: str) -> str:
         that it is not shown to be better. Its relative time to predict follows, if known.
     """
     if model.worth_labels is None:
-        standing = "is too far behind for labels to make up"
+        standing = "is too far behind to catch up with more labels"
     elif model.worth_labels:
         rounded_labels = float(f"{model.worth_labels:.2g}")
         cost = format_rough_money(model.worth_cost or 0, currency)
@@ -246,20 +248,8 @@ def _describe_other_model(model: ModelScore, currency: str) -> str:
     return f"{model.name} {standing}."
 
 
-def _evidence_notes(decision: Decision, advice: Advice) -> Iterator[str]:
-    """Yield the notes on what an answer's numbers rest on.
-
-    Args:
-        decision: The decision on what to buy from people, with its evidence.
-        advice: The answer.
-
-    Yields:
-        Those that apply, on: what to check if no model learnt anything, a met target that is inside
-        the score's interval, right answers that are counted against fewer than 10 labels per item,
-        families of near copies, items that a model chose, excluded annotators, the test set's
-        power, and the unit of cost if there is no currency and a label costs 1.
-    """
-    evidence = decision.evidence
+def _next_step_notes(decision: Decision, advice: Advice) -> Iterator[str]:
+    """Yield what to check if no model learnt anything, or if a target is only just met."""
     if advice.verdict == "no signal":
         yield (
             "Check with `budgetsweep inspect` that the right text and labels are read, and that "
@@ -268,6 +258,20 @@ def _evidence_notes(decision: Decision, advice: Advice) -> Iterator[str]:
     if decision.target_is_met and advice.target and advice.target.high != 0:
         yield "The target lies inside the score's interval. A larger test set would settle it."
 
+
+def _evidence_notes(decision: Decision, advice: Advice) -> Iterator[str]:
+    """Yield the notes on what an answer's numbers rest on.
+
+    Args:
+        decision: The decision on what to buy from people, with its evidence.
+        advice: The answer.
+
+    Yields:
+        Those that apply, on: right answers that are counted against fewer than 10 labels per item,
+        families of near copies, items that a model chose, excluded annotators, the test set's
+        power, and the unit of cost if there is no currency and a label costs 1.
+    """
+    evidence = decision.evidence
     scored = evidence.scored_subset
     depth = int(np.median(scored.depths))
     if decision.goal.definition.counts_answers and depth < _DEPTH_OF_CLEAN_REFERENCE:

@@ -38,7 +38,7 @@ def spend_from_scratch(curve: Curve, request: OrderRequest, metric: str) -> Spen
     if not items_by_depth:
         return Spend(total, metric, request.currency, f"{total_text} buys no item.")
     if not curve.has_signal:
-        sentence = f"With {total_text}, buy nothing yet: no model beats the classes' shares."
+        sentence = f"With {total_text}, buy nothing yet: no model beats the class frequencies."
         return Spend(total, metric, request.currency, sentence)
 
     sizes = _effective_items_by_depth(items_by_depth, curve.noise_share_used)

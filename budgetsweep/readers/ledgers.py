@@ -77,7 +77,7 @@ def read_ledger(path: Path) -> list[LedgerLine]:
                 lines.append(adapter.validate_json(text))
         except ValidationError:
             raise InputError(
-                f"{path}, line {number} is no entry of a ledger. Restore the file as "
+                f"{path}, line {number} is not a ledger's entry. Restore the file as "
                 "`budgetsweep next` wrote it, or name the right one with --ledger."
             ) from None
     return lines

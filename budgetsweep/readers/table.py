@@ -397,7 +397,9 @@ def concatenate_tables(tables: Sequence[Table], origin: str) -> Table:
     if len(tables) == 1:
         return tables[0]
     if any(table.class_names != tables[0].class_names for table in tables):
-        raise InputError(f"{origin}: the parts name their classes differently. Read them apart.")
+        raise InputError(
+            f"{origin}: the parts name their classes differently. Read them separately."
+        )
     spelling: dict[str, str] = {}
     columns_by_table = [
         {spelling.setdefault(fold(name), name): column for name, column in table.columns.items()}

@@ -90,8 +90,8 @@ def draw_search(study: Study, outcome: dict[str, Any], unit: str) -> Picture:
         "search",
         "The search",
         f"{direction} is better. Each mark is a configuration's dev score against all of the "
-        "pilot's labels. The best of many dev scores is flattered by luck, so quote the holdout "
-        "score. A pruned one's is estimated from its first seeds.",
+        "pilot's labels. The best of many dev scores is too high by chance, so quote the holdout "
+        "score. A pruned trial's score is estimated from its first seeds.",
     )
     trials = {
         number: trial

@@ -42,7 +42,7 @@ def draw_accuracy(study: Study) -> Picture:
         A figure with two panels. They also show the model before fine-tuning, if it was scored.
     """
     caption = (
-        "Buy on the second panel. The first one rises even for a model that never changes, "
+        "Decide by the second panel. The first one rises even for a model that never changes, "
         "because its test labels get cleaner with k."
     )
     picture = Picture("accuracy", "Accuracy, scored two ways", caption)
@@ -68,8 +68,8 @@ def draw_divergence(study: Study) -> Picture:
         A figure with two panels: as trained, and after calibration with a temperature.
     """
     caption = (
-        "Lower is better. Buy on the second panel: what it removes from the first one is "
-        "overconfidence, which one temperature fixes for free."
+        "Lower is better. Decide by the second panel. It differs from the first only by "
+        "temperature scaling, which removes overconfidence at no cost."
     )
     picture = Picture("divergence", "Distance from the annotators' distribution", caption)
     titles = {"kl_nats": "As trained", "kl_nats_calibrated": "After calibration"}

@@ -31,7 +31,7 @@ _MAX_TOOLTIP_CHARACTERS = 240
 def select_map_fits(
     study: Study, maps: DataMaps, ks: Sequence[int] = (), **which: Any
 ) -> pd.DataFrame:
-    """Choose the fits whose data maps are shown: the cheapest, a middle and the dearest budget.
+    """Choose the fits whose data maps are shown: the lowest, a middle and the highest budget.
 
     A data map shows how confidently and steadily a fit learnt each training item. Unless others
     are asked for, the fits are of the first seed, and of the way of training that `main_series`

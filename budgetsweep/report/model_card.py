@@ -246,7 +246,9 @@ def _training_paragraph(facts: ModelFacts) -> str:
         if facts["epoch"]:
             method += f" from {probe}"
         else:
-            method = f"is saved with {probe}, since nothing trained beat that on dev"
+            method = (
+                f"is saved with {probe}, since training did not improve on that on the dev items"
+            )
     sources = (
         f"{facts['training_labels']:,} labels on {facts['training_items']:,} items of "
         f"{facts['dataset']}"
@@ -277,9 +279,8 @@ def _score_paragraph(facts: ModelFacts) -> str:
     if "judged_tags" in facts:
         name += f" over {join_with_and(facts['judged_tags'])}"
     paragraph = (
-        f"Its {name} is {_format_estimate(facts['score'])}, scored as an order is: on "
-        f"{facts['score_items']:,} items, against "
-        f"{_describe_reference(facts['score_labels_per_item'])}."
+        f"Its {name} is {_format_estimate(facts['score'])}, measured on {facts['score_items']:,} "
+        f"items against {_describe_reference(facts['score_labels_per_item'])}."
     )
     if promised := facts["promised"]:
         other = "" if facts["promised_of"] == facts["base_model"] else f" of {facts['promised_of']}"
@@ -288,8 +289,8 @@ def _score_paragraph(facts: ModelFacts) -> str:
     over_probe = facts["over_probe"]
     if over_probe and facts["epoch"]:
         paragraph += (
-            f" That is a cross-validated probe's score, and the {_format_estimate(over_probe)} "
-            "that training added on held-out items."
+            f" That is the probe's cross-validated score, plus the {_format_estimate(over_probe)} "
+            "that fine-tuning added on held-out items."
         )
     return paragraph
 
@@ -309,8 +310,8 @@ def _focus_paragraphs(facts: ModelFacts) -> Iterator[str]:
         yield (
             f'Flag "{facts["focus"]}" from a probability of {facts["threshold"]:.3f}: that has '
             f"recall {facts['recall']:.2f} and precision {facts['precision']:.2f} on items that "
-            f"did not choose it. It rests on {format_count(facts['focus_items'], 'item')} of that "
-            f"class, {basis}."
+            "were not used to set the threshold. It rests on "
+            f"{format_count(facts['focus_items'], 'item')} of that class, {basis}."
         )
     elif "focus" in facts:
         yield f'No held-out item is "{facts["focus"]}", so it has no threshold.'
@@ -339,8 +340,8 @@ def _abstention_table(facts: ModelFacts) -> list[str]:
     share_at = _share_by_accuracy(facts["accuracy_levels"][::2])
     rows = [f"| {share:.0%} | {accuracy:.2f} |" for accuracy, share in share_at.items()]
     return [
-        "It can answer only the texts that it is surest of. These accuracies are cautious, and so "
-        "lower than its score: four of five resamples of the held-out items reach them.",
+        "You can raise its accuracy by using only its most confident answers. The accuracies "
+        "below are conservative: 80% of bootstrap resamples of the held-out items reach them.",
         "\n".join(["| Texts answered | Accuracy on those |", "|---|---|", *rows]),
     ]
 

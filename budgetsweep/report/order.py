@@ -23,8 +23,7 @@ class OrderSheet:
         advice: The advice that is shown.
         title: The heading.
         certainty: How sure the gain is, in plain words.
-        cautions: The notes that stand beside the answer, since whoever signs must see them.
-        notes: The other notes.
+        notes: The notes that stand beside the answer, and those that are folded away.
         bill: The table of what is bought.
         alternatives: The table of other ways to spend the money.
         further_tables: The tables on the models that were compared, and on a machine's labels.
@@ -36,8 +35,7 @@ class OrderSheet:
     advice: Advice
     title: str
     certainty: str
-    cautions: list[str]
-    notes: list[str]
+    notes: order_tables.OrderNotes
     bill: TextTable
     alternatives: TextTable
     further_tables: list[TextTable]
@@ -61,14 +59,12 @@ def build_order_sheet(advice: Advice, name: str = "order") -> OrderSheet:
         title = "The order for a test set"
     else:
         title = f"The order for a budget of {advice.money(advice.budget)}"
-    cautions, notes = order_tables.split_cautions_from_notes(advice)
     has_curve = len(advice.curve) > 1 and not (advice.ways and advice.uses_machine)
     return OrderSheet(
         advice=advice,
         title=title,
         certainty=describe_certainty(advice),
-        cautions=cautions,
-        notes=notes,
+        notes=order_tables.divide_notes(advice),
         bill=order_tables.bill_table(advice),
         alternatives=order_tables.alternatives_table(advice),
         further_tables=[order_tables.models_table(advice), *order_tables.machine_tables(advice)],

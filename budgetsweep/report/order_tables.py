@@ -1,5 +1,7 @@
 """This module builds an order's tables as text, for both the page and the terminal."""
 
+from typing import NamedTuple
+
 from budgetsweep.orders.answer import NO_DIFFERENCE, Advice, ClassScore
 from budgetsweep.orders.machine_sentences import machine_conditions
 from budgetsweep.orders.phrases import (
@@ -16,23 +18,37 @@ from budgetsweep.scoring.wording import format_count
 
 _MONEY_DECIMALS = 9
 """Amounts are rounded to this many decimals, to remove the error of floating-point sums."""
+_MAX_NOTES_SHOWN = 3
 
 
-def split_cautions_from_notes(advice: Advice) -> tuple[list[str], list[str]]:
-    """Separate the notes that whoever signs an order must see from the others.
+class OrderNotes(NamedTuple):
+    """An order's notes, divided by how prominently they are shown.
+
+    Attributes:
+        steps: How to get and correct a machine's labels, which is part of the order itself.
+        shown: The three most important notes. Warnings come first, and none of them is left out.
+        further: The others, which are shown on request.
+    """
+
+    steps: list[str]
+    shown: list[str]
+    further: list[str]
+
+
+def divide_notes(advice: Advice) -> OrderNotes:
+    """Pick the notes that whoever signs an order must see.
 
     Args:
-        advice: The advice, with its notes.
+        advice: The advice, whose notes are in order of importance apart from its warnings.
 
     Returns:
-        Two lists, each in the advice's order. The first has the notes that start with "Warning: ",
-        and those on correcting and getting a model annotator's labels. The second has all others.
+        All of its notes, each in one of three lists.
     """
-    conditions = machine_conditions(advice)
-    cautions = [
-        note for note in advice.notes if note.startswith(WARNING_PREFIX) or note in conditions
-    ]
-    return cautions, [note for note in advice.notes if note not in cautions]
+    steps = machine_conditions(advice)
+    warnings = [note for note in advice.notes if note.startswith(WARNING_PREFIX)]
+    notes = warnings + [note for note in advice.notes if note not in warnings + steps]
+    shown = max(_MAX_NOTES_SHOWN, len(warnings))
+    return OrderNotes(steps, notes[:shown], notes[shown:])
 
 
 def bill_table(advice: Advice) -> TextTable:
@@ -100,8 +116,8 @@ def alternatives_table(advice: Advice) -> TextTable:
         for alternative in advice.alternatives
     ]
     caption = (
-        f"Expected is {score_name(advice)}, with its 95% interval. Wasted is the part of the cost "
-        "that a better purchase of the same quality would save."
+        f"Expected: {score_name(advice)}, with its 95% interval. Wasted: the share of the cost "
+        "that the cheapest equally good purchase would save."
     )
     if noise_share := advice.noise_share:
         caption += (
@@ -134,8 +150,8 @@ def models_table(advice: Advice) -> TextTable:
     ]
     return TextTable(
         "The models",
-        f"Today is {score_name(advice)} with the labels that you own. The choice goes by held-out "
-        "loss, which is steadier, and by how the encoders compared on other datasets.",
+        f"Today: {score_name(advice)} with the labels that you own. The encoder is chosen by its "
+        "held-out loss, which is less noisy, and by how it did on other datasets.",
         ["Model", "Layer", "Today", "Labels behind", "Time to predict"],
         rows if len(rows) > 1 else [],
     )
@@ -160,7 +176,7 @@ def machine_tables(advice: Advice) -> list[TextTable]:
         [choice.use, advice.money(choice.cost), choice.expected.describe()]
         for choice in advice.machine.choices
     ]
-    caption = f"Expected is {score_name(advice)}, with its 95% interval."
+    caption = f"Expected: {score_name(advice)}, with its 95% interval."
     return [
         TextTable("With the machine", caption, ["Use", "Cost", "Expected"], rows),
         beside_person,
@@ -194,16 +210,20 @@ def ways_table(advice: Advice) -> TextTable:
             ]
         )
     caption = (
-        f"Expected is {score_name(advice)} against people's labels. Difference is the paired 95% "
-        f"interval for a way's lead over {'this order' if advice.way else 'the best buy so far'}. "
-        f"The costs are those of training, of classifying 1,000 texts, and of both for "
-        f"{advice.volume:,} texts. A machine's labels are always corrected by yours."
+        f"Expected: {score_name(advice)} against people's labels. Difference: the paired 95% "
+        f"interval of a way's lead over {'this order' if advice.way else 'the best buy so far'}. "
+        "Once: the cost of the training labels. Per 1,000: the cost of classifying 1,000 texts. "
+        f"In all: both, for {advice.volume:,} texts. A machine's labels are always corrected by "
+        "yours."
     )
     if rows and advice.person:
         per_text = advice.money(1_000 * advice.label_cost)
         total = advice.money(advice.volume * advice.label_cost)
         rows.append(["One person", advice.person.describe(), "", advice.money(0), per_text, total])
-        caption += " A person is scored against an item's other labels, which reads a little low."
+        caption += (
+            " A person is scored against the item's other labels, which understates their score a "
+            "little."
+        )
     header = ["Way", "Expected", "Difference", "Once", "Per 1,000", "In all"]
     return TextTable("The ways to a classifier", caption, header, rows)
 
@@ -260,10 +280,10 @@ def class_scores_table(
     ]
     return TextTable(
         "Each class",
-        f"The likeliest class of {model}, on items that it was not trained on, averaged over "
-        "splits. Always answering with the commonest class has an accuracy of "
-        f"{majority_baseline:.3f}. A lot decides where people's labels are split half and "
-        "half, and in any other tie each tied class counts as right.",
+        f"The scores of {model} on items that it was not trained on. Always predicting the "
+        f"commonest class has an accuracy of {majority_baseline:.3f}. Where people's labels are "
+        "split half and half, the true class is drawn at random. In other ties, each tied class "
+        "counts as right.",
         ["Class", "Items", "Recall", "Precision"],
         rows,
     )

@@ -227,5 +227,5 @@ def _lowest_pvi_table(studies: Sequence[Study]) -> PaperTable:
     values = pd.DataFrame(records)
     cells = values.drop(columns=["item", "policy", "pvi_bits"])
     cells["PVI (bits)"] = values.pvi_bits.map("{:.2f}".format)
-    caption = "The test items with the lowest PVI, at the dearest budget."
+    caption = "The test items with the lowest PVI, at the most expensive budget."
     return _for_print("lowest-pvi", caption, values, cells, ["dataset", "model", "strategy"])

@@ -62,7 +62,10 @@ def export_table(export: ExportSummary) -> TextTable:
     rule = "It answers with its likeliest class."
     if export.multi_label:
         header = ["Tag", *header[1:], "Average precision"]
-        rule = "An item has a tag if most people ticked it, and is given it from its threshold."
+        rule = (
+            "An item has a tag if most people ticked it. The model gives a tag whose probability "
+            "reaches its threshold."
+        )
     rows = []
     for score in sorted(export.classes, key=lambda score: -score.items):
         values = [score.recall, score.precision]

@@ -84,7 +84,7 @@ def recommendations_table(recommendations: list[Recommendation]) -> TextTable:
     Returns:
         A table with a row for each that recommends a budget. It has the budget's cost and score,
         the most by which another could be better, and the "safe" budget: the cheapest that is shown
-        to be within the tolerance of every dearer one.
+        to be within the tolerance of every more expensive one.
     """
     rows = []
     for recommendation in recommendations:
@@ -108,7 +108,7 @@ def recommendations_table(recommendations: list[Recommendation]) -> TextTable:
     return TextTable(
         "The advice for every metric",
         "Recommended: the cheapest budget that nothing clearly beats. Safe: the cheapest shown to "
-        "be within tolerance of every dearer one. Intervals are 95%.",
+        "be within tolerance of every more expensive one. Intervals are 95%.",
         ["Metric", "Recommended", "Cost", "Expected", "Could lose", "Safe"],
         rows,
     )
@@ -137,7 +137,7 @@ def spending_table(spend: Spend) -> TextTable:
     name = metric_name(spend.metric)
     return TextTable(
         f"Ways to spend {format_cost(spend.total, spend.currency)} from scratch: {name}",
-        "The same total at each depth, as if no labels were owned.",
+        "The same total at each number of labels per item, as if no labels were owned.",
         ["Labels per item", "Items", "Cost", f"Expected {name}", "Basis"],
         rows,
     )
@@ -170,8 +170,8 @@ def apparent_gain_table(study: Study) -> TextTable:
     ]
     return TextTable(
         "Where the apparent gain comes from",
-        "The rise in accuracy against the k labels bought, in points. Only the last column is a "
-        "better model, and the advice says whether that is more than noise.",
+        "How much accuracy against the k bought labels rises, in points. Only the last column is "
+        "due to a better model. The advice says whether that is more than noise.",
         ["Strategy", "Recipe", "k", "Apparent gain", "Cleaner test labels", "Better model"],
         rows,
     )
@@ -208,7 +208,7 @@ def accuracy_range_table(study: Study) -> TextTable:
 
 
 def lowest_pvi_table(study: Study) -> TextTable:
-    """Tabulate the test items with the lowest pointwise V-information at the dearest budget.
+    """Tabulate the test items with the lowest pointwise V-information at the most expensive budget.
 
     An item's PVI is the bits by which the model predicts its labels better than one that sees no
     text, so the text misleads where it is negative.
@@ -229,8 +229,8 @@ def lowest_pvi_table(study: Study) -> TextTable:
         rows.append([*texts, labels, data.classes[item.predicted], f"{item.pvi_bits:.2f}"])
     return TextTable(
         "The items with the lowest PVI",
-        "Test items on which the text misleads the model most, at the dearest budget. Look for "
-        "unclear items or guidelines.",
+        "Test items on which the text misleads the model most, at the most expensive budget. Look "
+        "for unclear items or guidelines.",
         [*data.texts, "Labels", "Model", "PVI (bits)"],
         rows,
         folded=True,

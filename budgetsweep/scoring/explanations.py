@@ -125,8 +125,8 @@ def lowest_pvi(study: Study, count: int = 10) -> pd.DataFrame:
     """Find the hardest test items, those with the lowest pointwise V-information (PVI).
 
     PVI is how many bits better the model predicts an item's labels than one that sees no input. It
-    is uncalibrated and against all of people's labels, at the dearest budget of the one way of
-    training that `main_series` chooses.
+    is uncalibrated and against all of people's labels, at the most expensive budget of the one way
+    of training that `main_series` chooses.
 
     Args:
         study: The scored fits of one dataset and model.

@@ -57,8 +57,8 @@ def list_caveats(study: Study, complete: bool) -> tuple[str, ...]:
     subsets = compared[compared.subset != "all"]
     if subsets.groupby(["strategy", "series"]).v_information_bits.mean().max() < 0:
         caveats.append(
-            "The fits on fewer items overfit, which steepens learning curves: it flatters "
-            "buying more items, and any extrapolated score."
+            "The fits on fewer items overfit, which steepens learning curves. That overstates the "
+            "worth of more items, and any extrapolated score."
         )
     if caveat := _large_groups_caveat(study):
         caveats.append(caveat)

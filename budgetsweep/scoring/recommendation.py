@@ -54,7 +54,8 @@ class Recommendation(PrintableAnswer):
         currency: The symbol or code that costs are written with.
         recommended: The cheapest budget that no other beats significantly and by more than the
             tolerance. It is None if no budget could be compared, and so are the numbers below.
-        safe: The cheapest budget shown to be within tolerance of every dearer one, if there is one.
+        safe: The cheapest budget shown to be within tolerance of every more expensive one, if there
+            is one.
         dearest: The dearest budget that was compared, and that the saving is measured against.
         estimate: The score of `recommended`.
         low: The lower end of that score's 95% interval.
@@ -66,7 +67,7 @@ class Recommendation(PrintableAnswer):
         prior_score: The score of doing that.
         best_score: The best score of any arm.
         test_items: The number of independent items that those are measured on.
-        still_improving: Whether the score is still clearly improving at the dearest budget.
+        still_improving: Whether the score is still clearly improving at the most expensive budget.
         notes: Sentences on the limits of the advice.
         secondary: Whether an order or a search's winner is the answer, and this only a comparison.
     """
@@ -128,8 +129,8 @@ class Recommendation(PrintableAnswer):
         if self.saving and not self._is_possible_loss_small:
             return (
                 "The pilot is too noisy to choose among the budgets tried. The cheapest that "
-                f"nothing clearly beats is {budget}, trained on {training}, with {score}; a dearer "
-                "one could be much better."
+                f"nothing clearly beats is {budget}, trained on {training}, with {score}; a more "
+                "expensive one could be much better."
             )
         if self.secondary:
             text = (
@@ -472,8 +473,8 @@ def _is_still_improving(
         tolerance: A difference in the metric that is too small to pay for.
 
     Returns:
-        True if the dearest budget beats the baseline significantly and by over half the tolerance,
-        and no arm scores more than the tolerance above it. False with only one budget.
+        True if the most expensive budget beats the baseline significantly and by over half the
+        tolerance, and no arm scores more than the tolerance above it. False with only one budget.
     """
     *cheaper, dearest = (budget[0] for budget in budgets)
     if not cheaper:
@@ -497,9 +498,9 @@ def _comparison_notes(advice: Recommendation, budgets: int, seeds: int) -> list[
 
     Returns:
         The notes, which may be none. If no model beats the class prior, one says so. Otherwise at
-        most one says that a single budget was tried, that a dearer one could be better, or that
-        another is shown to be within tolerance of all dearer ones. One more follows if the score is
-        still improving. With fewer than three seeds, a warning of that always comes last.
+        most one says that a single budget was tried, that a more expensive one could be better, or
+        that another is shown to be within tolerance of all dearer ones. One more follows if the
+        score is still improving. With fewer than three seeds, a warning of that always comes last.
     """
     chosen, safe, dearest = advice.recommended, advice.safe, advice.dearest
     assert chosen is not None and dearest is not None
@@ -513,17 +514,17 @@ def _comparison_notes(advice: Recommendation, budgets: int, seeds: int) -> list[
         if (advice.could_lose or 0) <= advice.headroom:
             doubt += f" by up to {advice.could_lose:.3f}"
         notes.append(
-            "The pilot cannot tell whether a dearer budget is better: none clearly is, but "
-            f"{doubt}, and no budget below the dearest is shown to be within "
+            "The pilot cannot tell whether a more expensive budget is better: none clearly is, but "
+            f"{doubt}, and no budget below the most expensive is shown to be within "
             f"{advice.tolerance:g} of it. {how_to_narrow(seeds)}"
         )
     elif safe is not None and safe != chosen:
         safe_budget = describe_arm_with_cost(safe, advice.currency)
         training = describe_training(safe.strategy, safe.recipe)
         notes.append(
-            f"The pilot cannot tell {chosen.describe()} from {safe_budget}, trained on {training}. "
-            f"That is the safe choice: it is shown to be within {advice.tolerance:g} of every "
-            f"dearer budget. {how_to_narrow(seeds)}"
+            f"The pilot cannot tell {chosen.describe()} from {safe_budget}, trained on "
+            f"{training}. That is the safe choice: it is shown to be within {advice.tolerance:g} "
+            f"of every more expensive budget. {how_to_narrow(seeds)}"
         )
     if advice.still_improving:
         notes.append(

@@ -193,7 +193,10 @@ def _wait_for_lease_to_lapse(files: OutputFiles) -> None:
     first_record = _read_holder_record(files)
     if not first_record:
         return
-    log.info("Another run held this output. Waiting up to %d s to see if it lives.", LEASE_SECONDS)
+    log.info(
+        "Another run held this output. Waiting up to %d s to see if it is still running.",
+        LEASE_SECONDS,
+    )
     for _ in range(LEASE_SECONDS):
         time.sleep(1)
         record = _read_holder_record(files)

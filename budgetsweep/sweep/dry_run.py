@@ -57,7 +57,7 @@ def describe_dry_run(config: Config) -> str:
     if baselines := len(plan.all_keys - plan.keys):
         lines[0] += f", and {baselines:,} for baselines"
     if plan.searching:
-        lines.append("That is if the race for the best recipe is settled at this heat")
+        lines.append("That is if the race for the best recipe ends after this round")
     share_tried = 1.0
     if config.search:
         most_points = config.search.trials * len(config.sweep.seeds) * len(planner.dataset_models)

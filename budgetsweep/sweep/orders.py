@@ -75,8 +75,8 @@ class StudyAdvisor:
     """An advisor says what to buy for one dataset and model, going by a sweep's fits.
 
     It uses the fits of one strategy and recipe, the main series: that with the lowest calibrated KL
-    at the dearest budget, among those trained on label distributions if there are any, or else a
-    search's winner.
+    at the most expensive budget, among those trained on label distributions if there are any, or
+    else a search's winner.
 
     Args:
         study: The scored points. For a multi-label task, it is the study of the tag that chooses
@@ -505,10 +505,10 @@ class StudyAdvisor:
     def _series_rows(self) -> pd.DataFrame:
         """The rows of results.csv that the forecast rests on: those of one strategy and recipe.
 
-        That pair has the lowest calibrated KL at the dearest budget, among those trained on label
-        distributions if there are any. Only seeds that all budgets have are kept. If any of the
-        rows have a fixed number of labels per item, k, only those are kept, since the forecast is
-        for labels that were bought whatever earlier ones said.
+        That pair has the lowest calibrated KL at the most expensive budget, among those trained on
+        label distributions if there are any. Only seeds that all budgets have are kept. If any of
+        the rows have a fixed number of labels per item, k, only those are kept, since the forecast
+        is for labels that were bought whatever earlier ones said.
         """
         best = main_series(self.study).iloc[0]
         rows = self.study.compared_rows

@@ -386,8 +386,8 @@ class Result:
 
         Returns:
             The comparison. Print it for the sentence, or read `recommended`, which is that budget,
-            and `safe`, the cheapest that is shown to be within the tolerance of every dearer one,
-            or None.
+            and `safe`, the cheapest that is shown to be within the tolerance of every more
+            expensive one, or None.
 
         Raises:
             InputError: If the metric or a name is unknown, a name is needed, or no fit has

@@ -30,7 +30,9 @@ def check_can_update_campaign(config: Config) -> None:
         and not any("max_length" in one.training.model_fields_set for one in config.overrides),
         "distribution or majority under sweep.strategies": "distribution" in config.sweep.strategies
         or config.sweep.strategies == ["majority"],
-        "models that are no learners of your own": not any(one.learner for one in config.models),
+        "pretrained models, and none of your own learners": not any(
+            one.learner for one in config.models
+        ),
         "a list under sweep.k": bool(config.sweep.k),
         "a sweep without a base stage": not config.base,
         "a sweep without a search": not config.search,

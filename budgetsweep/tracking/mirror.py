@@ -272,7 +272,7 @@ class MlflowMirror:
         if isinstance(error, PermanentTrackingError) or error_code in _PERMANENT_ERROR_CODES:
             log.warning(
                 "MLflow refused the sweep, so it is not tracked. %s. The results are "
-                "safe, and once that is mended `budgetsweep report` sends them.",
+                "safe, and once that is fixed `budgetsweep report` sends them.",
                 self._failure_cause.rstrip("."),
             )
             self._stopped.set()

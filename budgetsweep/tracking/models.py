@@ -88,7 +88,7 @@ def logging_error(folder: Path, error: Exception) -> SweepError:
     """
     return SweepError(
         f"The model is saved in {folder}, but MLflow did not take it: {redact(str(error))[:300]}\n"
-        "Once that is mended, budgetsweep.log_model sends it."
+        "Once that is fixed, budgetsweep.log_model sends it."
     )
 
 

@@ -39,7 +39,7 @@ def test_a_device_that_cannot_be_used_is_refused(command, job, model, monkeypatc
         "predict": [model, "pool.csv"],
         "evaluate": [model, "pilot.csv"],
     }[command]
-    assert "is no device" in cli(command, *words, "--device", "tpu", status=2).stderr
+    assert "is not a device" in cli(command, *words, "--device", "tpu", status=2).stderr
     assert "cuda:99 cannot be used" in cli(command, *words, "--device", "cuda:99", status=2).stderr
     monkeypatch.setenv("BUDGETSWEEP_DEVICE", "cuda:99")
     assert "cuda:99 cannot be used" in cli(command, *words, status=2).stderr

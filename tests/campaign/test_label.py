@@ -223,7 +223,7 @@ def test_a_request_that_timed_out_is_charged_since_the_server_may_bill_it(job, c
     released.set()
     wait_for(lambda: chat.billed >= (len(chat.requests) - 0.5) * COST)
     assert result.labels == PILOT_ITEMS < len(chat.requests)
-    assert result.cost >= chat.billed and "the most that some requests" in result.notes[0]
+    assert result.cost >= chat.billed and "is an upper bound" in result.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -291,7 +291,7 @@ def test_a_server_that_gives_no_labels_is_given_up_early(job, chat, reply):
 def test_texts_go_only_to_the_address_given(job, chat, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", chat.url)
     assert "--url" in cli("label", "job", "--llm", "sim", "--price", "0,0", status=2).stderr
-    with pytest.raises(bs.InputError, match="no address"):
+    with pytest.raises(bs.InputError, match="not an address"):
         bs.label("job", "sim", "", PRICE)
     with pytest.raises(BudgetsweepError, match="cannot be reached"):
         bs.label("job", "sim", f"http://127.0.0.1:{servers.free_port()}/v1", PRICE)

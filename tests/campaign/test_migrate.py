@@ -249,7 +249,7 @@ def test_rounds_without_an_order_make_a_campaign_that_can_get_one(job, tiny_mode
 def test_a_forgotten_order_and_a_damaged_ledger_are_named(rows):
     assert "an order that was not given" in cli("migrate", "pilot.csv", "-o", "new").stderr
     Path("pilot.csv.ledger").write_text("id,round\n")
-    assert "line 1 is no entry" in cli("migrate", "pilot.csv", "-o", "other", status=2).stderr
+    assert "line 1 is not a ledger" in cli("migrate", "pilot.csv", "-o", "other", status=2).stderr
 
 
 def test_the_same_money_cannot_be_migrated_twice(rows):

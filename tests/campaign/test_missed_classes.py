@@ -29,7 +29,7 @@ def test_the_order_the_receipt_and_the_export_name_a_class_that_is_guessed_wrong
     advice = start(tiny_model)
     [mixed] = [score for score in advice.classes if score.name == "mixed"]
     assert mixed.recall < 0.1 and mixed.predicted >= mixed.items / 10
-    warning = 'is all but never right about "mixed"'
+    warning = 'is almost never right about "mixed"'
     assert warning in advice.notes[0]
     assert warning in bs.Campaign("job").status().notes[0]
     assert warning in " ".join(cli("export", "job", "-o", "model").stdout.split())

@@ -144,6 +144,6 @@ def test_going_on_without_the_last_labels_keeps_the_budget(tiny_model):
     job = bs.Campaign("job")
     rows = vendor.answers(job.next().table.rename(columns={"text": "tweet"}))
     job.receive(rows[["id", "label"]][:230], accept=True)
-    assert "run the same with --budget 770" in " ".join(cli("advise", "job").stderr.split())
+    assert "run the same command with --budget 770" in " ".join(cli("advise", "job").stderr.split())
     job.advise(770)
     assert job.status().budget == 1_000

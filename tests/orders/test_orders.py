@@ -150,7 +150,7 @@ def test_a_curve_that_has_not_begun_to_bend_goes_by_the_same_rule():
     assert ask(evidence, 30, metric="kl_nats").verdict == "enough"
     advice = ask(evidence, 30, metric="kl_nats", tolerance=0)
     assert advice.verdict == "buy" and advice.order.gain.high < 0.02
-    assert any("not begun to bend" in note for note in advice.notes)
+    assert any("not begun to level off" in note for note in advice.notes)
 
 
 def test_single_labels_give_advice_on_items_and_a_way_to_learn_the_rest():
@@ -326,7 +326,7 @@ def test_noisy_labels_lower_what_fine_tuning_adds_but_not_the_doubt():
 
 def test_a_refused_budget_names_the_least_that_pays():
     refused = ask(cached_evidence(), 50)
-    [amount] = re.findall(r"That much gain takes about ([\d,]+) units", refused.sentence)
+    [amount] = re.findall(r"A gain of that size would cost about ([\d,]+) units", refused.sentence)
     least = float(amount.replace(",", ""))
     assert [ask(cached_evidence(), share * least).verdict for share in (0.9, 1.1)] == [
         "enough",

@@ -193,7 +193,7 @@ def test_one_bad_cell_does_not_lose_its_tag(cell, tmp_path):
     table.loc[5, "billing"] = cell
     path = tmp_path / "ticks.csv"
     table.to_csv(path, index=False)
-    with pytest.raises(bs.InputError, match='under "billing" is no yes, no or count'):
+    with pytest.raises(bs.InputError, match='under "billing" is not a yes, a no or a count'):
         bs.load(path, multi_label=True)
 
 

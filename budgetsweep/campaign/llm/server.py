@@ -113,13 +113,13 @@ class ChatServer:
         try:
             import openai
         except ImportError:
-            raise InputError(
-                "`label` needs the package openai: pip install 'budgetsweep[llm]'."
-            ) from None
+            raise InputError("`label` needs a further package: pip install openai") from None
         _check_address(url)
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError(f"{KEY_VARIABLE} has a character that no key has. Set it again.")
+            raise InputError(
+                f"{KEY_VARIABLE} contains a character that cannot be part of a key. Set it again."
+            )
         self._client = openai.OpenAI(
             base_url=url.rstrip("/").removesuffix("/chat/completions"),
             api_key=self._key or "none",  # A local server needs none, but the package does.
@@ -345,7 +345,7 @@ def _check_address(url: str) -> None:
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return
     raise InputError(
-        f'--url "{redact(url):.80}" is no address. Give one such as http://127.0.0.1:11434/v1.'
+        f'--url "{redact(url):.80}" is not an address. Give one such as http://127.0.0.1:11434/v1.'
     )
 
 

@@ -274,7 +274,7 @@ def _read_answers(
                 f"{is_unknown.sum() - 1:,} more. Map them with {option_name('label_map')}."
             )
         table.notes.append(
-            f"{subject} is no class. All {is_unknown.sum():,} such count as missing."
+            f"{subject} is not a class. All {is_unknown.sum():,} such labels count as missing."
         )
     return answer_of_row if has_tags else answer_of_row[:, 0]
 

@@ -13,7 +13,7 @@ from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table, format_names
 
 _FEWEST_TEXTLESS_ROWS = 10
-_IF_IT_IS_RIGHT = f"If the file was read rightly, set {option_name('accept')}."
+_IF_IT_IS_RIGHT = f"If this reading is correct, set {option_name('accept')}."
 
 
 def check_rows_were_used(table: Table, roles: Roles, spec: DataSource) -> None:

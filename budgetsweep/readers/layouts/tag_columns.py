@@ -247,8 +247,8 @@ def _tick_matrix(source: TagTable, columns: list[str]) -> np.ndarray:
         row, position = bad_cells[0]
         name = columns[position]
         raise InputError(
-            f'{table.describe_row(row)}: "{table[name][row]:.40}" under "{name}" is no yes, no or '
-            "count of them. Correct it, or if that column is no tag, name the tags with "
+            f'{table.describe_row(row)}: "{table[name][row]:.40}" under "{name}" is not a yes, a '
+            "no or a count. Correct it, or if that column is not a tag, name the tags with "
             f"{option_name('label')}."
         )
     if np.nanmax(values) > 1 and (source.total_of_row is None or source.roles.annotator):

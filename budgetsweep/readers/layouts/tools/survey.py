@@ -127,7 +127,9 @@ def unpivot(table: Table, people: Column, headings: dict[str, str], spec: DataSo
             raise _several_questions_error(table, about_first_item)
         _refuse_questionnaire(table, items, headings)
     if unread := [name for name in table.columns if name not in items and not is_bookkeeping(name)]:
-        table.notes.append(f"Columns that are no items, and were not read: {format_names(unread)}.")
+        table.notes.append(
+            f"Columns that are not items, and were not read: {format_names(unread)}."
+        )
     table.notes.append(
         f'Each row is a person, and each of {len(items):,} columns an item, from "{texts[0]:.60}" '
         f'to "{texts[-1]:.60}".'
