@@ -14,6 +14,7 @@ from budgetsweep.cli.advise import advise
 from budgetsweep.cli.annotators import annotators
 from budgetsweep.cli.artifacts import artifacts
 from budgetsweep.cli.campaign import receive, review
+from budgetsweep.cli.demo import demo
 from budgetsweep.cli.export import export
 from budgetsweep.cli.forecast import forecast
 from budgetsweep.cli.init import init
@@ -34,7 +35,7 @@ _COMMANDS_BY_JOB = {
     "Train and use the classifier": (export, evaluate, predict),
     "Run a sweep on Ray": (init, run, status, logs, stop, report, ui),
     "Check your data": (inspect, annotators, artifacts),
-    "Upgrade": (migrate,),
+    "Practise and upgrade": (demo, migrate),
 }
 
 

@@ -118,7 +118,7 @@ def gap(
 def words(
     data: str, output: Path | None, as_json: bool, reading: dict[str, Any], **options: Any
 ) -> None:
-    """List the words that give a class away, and words for writers to use."""
+    """List the words that give a class away, and words for writers."""
     from budgetsweep import folders
     from budgetsweep.artifacts import vocabulary
 

@@ -54,7 +54,7 @@ def logs(target: str) -> None:
 @click.command()
 @_target_argument
 def stop(target: str) -> None:
-    """End a running sweep. Finished fits are kept."""
+    """End a running sweep, and keep its finished fits."""
     from budgetsweep.sweep.control import SweepHandle
 
     print_line(SweepHandle(target).stop())
