@@ -8,7 +8,7 @@ INSTALLED := $(VENV)/installed-$(firstword $(shell cat pyproject.toml constraint
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup \
 	--no-loadscope-reorder --durations 20
 
-.PHONY: install run test test-slow lint
+.PHONY: install run test test-slow lint docs
 
 install: $(INSTALLED)
 
@@ -26,6 +26,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/zensical build --strict --clean
 
 $(INSTALLED):
 	rm -f $(VENV)/installed*

@@ -21,7 +21,7 @@ def atomic_write(path: Path, scratch: Path | None = None) -> Iterator[Path]:
     Yields:
         The temporary path, at which the block must create the file.
 
-    Example:
+    Examples:
         >>> with atomic_write(Path("notes.txt")) as partial:
         ...     _ = partial.write_text("whole")
         ...     Path("notes.txt").exists()

@@ -17,7 +17,7 @@ class BudgetsweepError(Exception):
 class InputError(BudgetsweepError, ValueError):
     """The config, the data or an argument is wrong. It is raised before anything is trained.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> try:
         ...     bs.load("demo", lable="sentiment")
@@ -49,7 +49,7 @@ def did_you_mean(word: str, valid: Iterable[str]) -> str:
     Returns:
         A sentence with a leading space, or "" if no word is near.
 
-    Example:
+    Examples:
         >>> did_you_mean("nuetral", ["entailment", "neutral"])
         ' Did you mean "neutral"?'
     """
@@ -66,7 +66,7 @@ def option_name(key: str) -> str:
     Returns:
         The words for the message.
 
-    Example:
+    Examples:
         >>> option_name("label_map")
         'data.label_map (--label-map)'
     """

@@ -43,7 +43,7 @@ class Estimate:
         Returns:
             The estimate, followed by the ends of its 95% interval in brackets.
 
-        Example:
+        Examples:
             >>> Estimate(0.25, 0.1, 0.4).describe(".0%")
             '25% (10% to 40%)'
         """

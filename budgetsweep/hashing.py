@@ -20,7 +20,7 @@ def digest(*parts: object) -> str:
     Returns:
         96 bits, as 24 hexadecimal digits.
 
-    Example:
+    Examples:
         >>> digest({"k": 3, "seed": 0}) == digest({"seed": 0, "k": 3})
         True
         >>> digest("a", "b") == digest("ab")
@@ -87,7 +87,7 @@ def hash_uniform(values: np.ndarray, *salts: np.ndarray | int | str) -> np.ndarr
         Floats in [0, 1) in the broadcast shape, made of the top 53 bits of `mix_hashes(values,
         *salts)`.
 
-    Example:
+    Examples:
         >>> both = hash_uniform(hash_names(["item 1", "item 2"]), "split", 0)
         >>> alone = hash_uniform(hash_names(["item 2"]), "split", 0)
         >>> bool(both[1] == alone[0])

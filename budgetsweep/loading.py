@@ -39,7 +39,7 @@ def load(source: Any, **options: Any) -> Annotations:
         InputError: If the data cannot be read, if an option is
             invalid, or if the option `ledger` is set, which only `migrate` takes.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> data = bs.load("demo")
         >>> data.classes, data.counts.shape

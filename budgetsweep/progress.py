@@ -171,7 +171,7 @@ def format_duration(seconds: float) -> str:
     Returns:
         The time, rounded, in the largest unit of which it holds at least two, or else in seconds.
 
-    Example:
+    Examples:
         >>> format_duration(90), format_duration(600), format_duration(36_000)
         ('90 s', '10 min', '10 h')
     """

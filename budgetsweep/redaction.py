@@ -24,7 +24,7 @@ def redact(text: str) -> str:
         variable. That is one of 8 characters or more, whose name holds SECRET, PASSWORD,
         ACCESS_KEY or API_KEY, or ends in TOKEN.
 
-    Example:
+    Examples:
         >>> redact("postgresql://ada:opensesame@localhost/runs")
         'postgresql://***@localhost/runs'
     """

@@ -134,7 +134,7 @@ def write_csv(
         delimiter: The character between cells.
         header: Whether to write the columns' names.
 
-    Example:
+    Examples:
         >>> import pandas as pd
         >>> write_csv(pd.DataFrame({"text": ["=1+1", "-1"]}), "safe.csv")
         >>> Path("safe.csv").read_text().split()

@@ -5,7 +5,7 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 90
     container:
       image: python:3.11-bookworm
       options: --privileged --init --shm-size=8g   # tests make network namespaces and mounts

@@ -4,7 +4,7 @@ An artifact is a habit of the people who wrote a dataset's texts that gives thei
 methods follow Han, Kim and Oh (2020). `gap` and `words` measure, and `tasks` and `validate`
 collect. Names are imported on first use, as in `budgetsweep` itself.
 
-Example:
+Examples:
     >>> import budgetsweep as bs
     >>> bs.artifacts.words("demo").cues["contradiction"][0]
     'apparently'

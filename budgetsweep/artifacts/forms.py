@@ -33,7 +33,7 @@ def escape_for_mturk(text: str) -> str:
         The text with HTML character references for unsafe characters. Ordinary sentences stay as
         they are.
 
-    Example:
+    Examples:
         >>> escape_for_mturk("Tom & Jerry")
         'Tom &#38; Jerry'
     """

@@ -70,7 +70,7 @@ def gap(
         InputError: If an option or a dataset cannot be used.
         SweepError: If a fine-tune diverges or keeps failing.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> result = bs.artifacts.gap("demo", model="tfidf", repeats=3)
         >>> result.datasets[0]["visible"]

@@ -35,7 +35,7 @@ def read_premises(source: PremiseSource, column: str | None) -> list[str]:
     Raises:
         InputError: If there are none, or the column cannot be found.
 
-    Example:
+    Examples:
         >>> read_premises(["A dog runs.", "", "A dog runs.", "It rains."], None)
         ['A dog runs.', 'It rains.']
     """

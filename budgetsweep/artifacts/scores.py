@@ -28,7 +28,7 @@ def score_against_chance(
         `accuracy` and `macro_f1` in percent, and as `accuracy_gap` and `f1_gap` the points by which
         each exceeds guessing.
 
-    Example:
+    Examples:
         >>> gold = np.array([0, 0, 1, 1])
         >>> scores = score_against_chance(np.array([0, 0, 1, 0]), np.eye(2)[gold], gold)
         >>> scores["accuracy"], scores["accuracy_gap"]

@@ -62,7 +62,7 @@ def validate(
     Raises:
         InputError: If an option is out of range, or the results are not this task's.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> task = bs.artifacts.tasks(["A dog runs."], "round1", condition="baseline")
         >>> results = pd.read_csv("round1/mturk.csv").add_prefix("Input.")

@@ -100,7 +100,7 @@ def words(
     Raises:
         InputError: If an option or the data cannot be used.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> result = bs.artifacts.words("demo", choose_from=2)
         >>> result.cues["contradiction"][0]
@@ -148,7 +148,7 @@ def expand_per_class(
     Raises:
         InputError: If the setting names a class that there is not.
 
-    Example:
+    Examples:
         >>> expand_per_class({"Yes": 3}, ["yes", "no"], 1, "--choose-from")
         {'yes': 3, 'no': 1}
     """

@@ -73,7 +73,7 @@ def tasks(
     Raises:
         InputError: If an option cannot be used, or the folder holds another task.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> task = bs.artifacts.tasks(["A dog runs."], "round2", baseline="demo")
         >>> len(task.constraints["entailment"])

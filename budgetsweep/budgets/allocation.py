@@ -61,7 +61,7 @@ class Allocator:
         items_for_sale: The number of new items that can be bought.
         max_depth: The most labels that an item may be brought up to.
 
-    Example:
+    Examples:
         >>> prices = Prices(label=Fraction(1), item=Fraction(9))
         >>> allocator = Allocator(prices, owned=Counter({3: 100}), noise_share=0.5)
         >>> allocator.best_allocation(Fraction(1_200)).new

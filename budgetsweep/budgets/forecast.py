@@ -125,7 +125,7 @@ def forecast(
         InputError: If an argument has the wrong type or is out of range, or the pilot has tags, one
             class or too few items with two labels.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> result = bs.forecast(bs.load("pilot.csv"), k=[1, 9])
         >>> result.agreement[1].estimate < result.agreement[9].estimate

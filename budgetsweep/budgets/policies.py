@@ -31,7 +31,7 @@ class View:
         exhausted: A mask of the items for which an earlier request could not be filled.
         predict: The function that computes `predictions`, or None if there is no model.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> view = bs.View(
         ...     ids=("a", "b"),
@@ -90,7 +90,7 @@ class Policy(ABC):
         budget: The most labels per item, on average, that it may buy. Going over is an error.
             None sets no limit.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> class SettleDisputes(bs.Policy):
         ...     def request(self, view):
@@ -149,7 +149,7 @@ class Uniform(Policy):
     Attributes:
         k: The number of labels per item.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> bought = bs.simulate(bs.load("demo"), bs.Uniform(3))
         >>> len(bought), int(bought.counts.sum())
@@ -182,7 +182,7 @@ class Uneven(Policy):
         k: The number of labels for an item in that share.
         share: The share of the items, above 0 and at most 1.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> bought = bs.simulate(bs.load("demo"), bs.Uneven(k=5, share=0.1))
         >>> np.bincount(bought.counts.sum(axis=1)).tolist()
@@ -228,7 +228,7 @@ class UntilLead(Policy):
         lead: By how many labels the most frequent class must be ahead of the next.
         cap: The most labels for one item.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> bought = bs.simulate(bs.load("demo"), bs.UntilLead(lead=2, cap=7))
         >>> labels_per_item = bought.counts.sum(axis=1)
@@ -275,7 +275,7 @@ class ByProbe(Policy):
         focus: The name of the one class that matters, or "" if all do.
         item_cost: The price of a new item, in labels.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> policy = bs.ByProbe(labels_per_item=0.5)
         >>> int(bs.simulate(bs.load("pilot.csv"), policy, model="encoder").counts.sum())
@@ -359,7 +359,7 @@ class WithMachine(Uniform):
     Attributes:
         k: The number of labels for each item that is bought.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> sweep = {"k": 1, "policies": [bs.WithMachine(1)], "items": [100, 200]}
         >>> data = {"path": "pilot.csv", "machine": "c"}

@@ -16,7 +16,7 @@ def exact_amount(amount: float) -> Fraction:
     Returns:
         The amount as a fraction.
 
-    Example:
+    Examples:
         >>> exact_amount(0.08)
         Fraction(2, 25)
     """

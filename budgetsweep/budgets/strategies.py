@@ -64,7 +64,7 @@ class Strategy(ABC):
     Attributes:
         name: What results call it. The default is its class and its public attributes.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> class Smoothed(bs.Strategy):
         ...     def targets(self, view):

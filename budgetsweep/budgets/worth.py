@@ -34,7 +34,7 @@ def item_worth(labels: np.ndarray | float, noise_share: float) -> np.ndarray:
         The number of one-label items that teach a model as much, in the shape of `labels`. It is 0
         for an item without labels.
 
-    Example:
+    Examples:
         >>> item_worth(np.array([0, 1, 3]), noise_share=0.75).tolist()
         [0.0, 1.0, 2.0]
     """

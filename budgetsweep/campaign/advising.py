@@ -113,7 +113,7 @@ def advise(
     Raises:
         InputError: If the options are wrong, or the pilot is too small to judge.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> advice = bs.advise("pilot.csv", 100, label_cost=0.1, tolerance=0, model="encoder")
         >>> advice.verdict, advice.order.cost

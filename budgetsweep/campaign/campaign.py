@@ -44,7 +44,7 @@ class Campaign:
     Raises:
         InputError: If the folder holds no campaign.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> terms = {"pool": "pool.csv", "label_cost": 0.1, "tolerance": 0, "model": "encoder"}
         >>> _ = bs.advise("pilot.csv", 100, output="job", **terms)

@@ -93,7 +93,7 @@ def dataset(
     Raises:
         InputError: If under 50 random items have a person's label, or `output` exists.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> _ = bs.advise("pilot.csv", 100, pool="pool.csv", model="encoder", output="job")
         >>> finished = bs.dataset("job")

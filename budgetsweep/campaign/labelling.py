@@ -85,7 +85,7 @@ def label(
         InputError: If an option is wrong, or the server refuses the key or knows no such model.
         BudgetsweepError: If the server cannot be reached or wants credit, or another `label` runs.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> terms = {"classes": ["bike", "broom", "pen"], "label_cost": 0.1, "output": "job"}
         >>> pilot = bs.start("pool.csv", 100, **terms).pilot

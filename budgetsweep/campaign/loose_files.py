@@ -97,7 +97,7 @@ def migrate(
         InputError: If the order, the ledger and the files do not belong together.
         DeliveryHeld: If a delivery fails a check.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> job = bs.migrate("pilot.csv", "job", pool="pool.csv")
         >>> bs.load(job.folder)

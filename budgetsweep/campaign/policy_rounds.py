@@ -51,7 +51,7 @@ def simulate(
     Raises:
         InputError: If the task is multi-label, or has too few labels for the policy.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> bs.simulate(bs.load("demo"), bs.Uniform(k=3))
         <Annotations demo (synthetic): 600 items, 1,800 labels, classes ...>
@@ -90,7 +90,7 @@ def next_labels(
     Raises:
         InputError: If an argument is of the wrong kind, or the policy would exceed its budget.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> table = bs.next_labels(bs.load("pilot.csv"), bs.UntilLead(lead=3, cap=15), budget=20)
         >>> list(table.columns), int(table.labels_to_buy.sum())

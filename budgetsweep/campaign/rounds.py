@@ -121,7 +121,7 @@ def next_round(
         InputError: If no label of the last round has come yet, `output` exists, or the options do
             not fit each other or the data.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> wanted = bs.next_round("pilot.csv", 20, policy=bs.UntilLead(lead=3, cap=15))
         >>> int(wanted.table.labels_to_buy.sum())

@@ -56,7 +56,7 @@ def start(
         InputError: If the options are wrong, there are too few texts or too little money for a
             pilot, or the folder holds a campaign that is under way.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> terms = {"classes": ["bike", "broom", "pen"], "label_cost": 0.1, "currency": "$"}
         >>> print(bs.start("pool.csv", 100, output="job", **terms))

@@ -21,7 +21,7 @@ def parse_policy(text: str) -> "Policy":
     Raises:
         InputError: If the text is no such call, or the policy refuses its arguments.
 
-    Example:
+    Examples:
         >>> parse_policy("until_lead(3, cap=15)").name
         'UntilLead(lead=3, cap=15)'
     """

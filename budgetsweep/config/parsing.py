@@ -45,7 +45,7 @@ def parse_yaml(text: str, origin: str) -> tuple[Any, dict[KeyPath, int]]:
             special tag, has an ambiguous list such as `budgets: [1,500]`, or expands beyond
             `MAX_VALUES` or `MAX_DEPTH`.
 
-    Example:
+    Examples:
         >>> parse_yaml("nested: no", "sweep.yaml")
         ({'nested': 'no'}, {('nested',): 1})
     """

@@ -32,7 +32,7 @@ def read_config(path: str | Path, settings: Sequence[str] = ()) -> Config:
         InputError: If the file cannot be read or is not a valid config. The message gives the
             line or the override of each mistake.
 
-    Example:
+    Examples:
         >>> _ = Path("small.yaml").write_text("data: demo\nmodels: encoder\nsweep: {k: 1..3}")
         >>> config = read_config("small.yaml", ["sweep.seeds=2"])
         >>> config.name, config.sweep.k, config.sweep.seeds

@@ -483,7 +483,7 @@ class Config(Section):
     Raises:
         InputError: If a key is unknown or missing, or its value is not valid.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> config = bs.Config(data="pilot.csv", models="encoder", sweep={"k": "1..3", "seeds": 2})
         >>> config.sweep.k, config.sweep.seeds

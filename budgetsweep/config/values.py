@@ -112,7 +112,7 @@ def expand_ranges(value: Any) -> list[Any]:
     Raises:
         ValueError: If a range falls, or has more than `MAX_AXIS_VALUES` values.
 
-    Example:
+    Examples:
         >>> expand_ranges(["1..3", 10])
         [1, 2, 3, 10]
     """

@@ -23,7 +23,7 @@ def krippendorff_alpha(counts: np.ndarray, ordinal: bool = False) -> float | Non
         α, where 1 is full agreement and 0 is chance. It is None if no item has two labels, or all
         labels of such items are of one class.
 
-    Example:
+    Examples:
         >>> krippendorff_alpha(np.array([[3, 0], [0, 3]]))
         1.0
     """

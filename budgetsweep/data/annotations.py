@@ -72,7 +72,7 @@ class Annotations:
         uses_families: Whether edits of one text share a fold. It is false only where stored fits
             rest on a split that does not keep them together.
 
-    Example:
+    Examples:
         >>> data = Annotations.from_counts(
         ...     "pets", ("a", "b"), {"text": ("It purrs.", "It barks.")}, ("cat", "dog"),
         ...     np.array([[3, 0], [1, 2]]),

@@ -106,7 +106,7 @@ class LabelTable:
         confidence: How sure each row's annotator was, or NaN. None if no row has a confidence.
         original_answers: `answers` as they were before a review corrected some, or None.
 
-    Example:
+    Examples:
         >>> table = LabelTable.from_counts(np.array([[90, 10], [0, 100]]))
         >>> len(table), table.total
         (3, 200)

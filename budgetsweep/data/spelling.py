@@ -15,7 +15,7 @@ def fold(text: str) -> str:
     Returns:
         The text in lower case, with single spaces between its words.
 
-    Example:
+    Examples:
         >>> fold("  Not  Sure ")
         'not sure'
     """

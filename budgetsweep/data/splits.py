@@ -57,7 +57,7 @@ def linked_groups(*columns: Sequence[Hashable]) -> np.ndarray:
     Returns:
         A group number per row, from 0.
 
-    Example:
+    Examples:
         >>> linked_groups(["a", "a", "b", "c"], ["", "x", "x", ""]).tolist()
         [0, 0, 0, 1]
     """
@@ -90,7 +90,7 @@ class Split:
     Attributes:
         data: The items.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> roles = Split(bs.load("demo")).roles(seed=0)
         >>> [int((roles == role).sum()) for role in (Role.TRAIN, Role.DEV, Role.TEST)]

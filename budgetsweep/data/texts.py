@@ -83,7 +83,7 @@ def trim_text(text: str) -> str:
     Returns:
         The text without white space at its start and end, and with LF for CRLF.
 
-    Example:
+    Examples:
         >>> trim_text("  two\\r\\nlines\\t ")
         'two\\nlines'
     """
@@ -224,7 +224,7 @@ def split_words(text: str) -> list[str]:
         The words in order. If they average over 12 letters, the text is taken to be written without
         spaces, as Thai is, and every run of four letters stands in for a word.
 
-    Example:
+    Examples:
         >>> split_words("RT @ada: Très bon! 好看 https://t.co/x")
         ['très', 'bon', '好', '看']
     """
@@ -250,7 +250,7 @@ def number_words(texts: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
         Two arrays with an entry for each word of each text, in order: the text's position, and the
         word's number, from 0.
 
-    Example:
+    Examples:
         >>> [part.tolist() for part in number_words(["Good, good.", "Not good"])]
         [[0, 0, 1, 1], [0, 0, 1, 0]]
     """

@@ -59,7 +59,7 @@ class Session:
         submit_analysis: Runs a function on the analysis actors once there are any, and until
             then in this process.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> from budgetsweep.budgets.purchases import Purchase
         >>> from budgetsweep.data.splits import Role

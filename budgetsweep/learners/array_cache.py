@@ -39,7 +39,7 @@ class ArrayCache:
         file: The database. It and its folder are made on first use.
         max_bytes: The size past which the entries that were stored first are dropped.
 
-    Example:
+    Examples:
         >>> cache = ArrayCache(Path("cache/arrays.db"), max_bytes=2**20)
         >>> cache.write({"a": np.arange(3)})
         >>> cache.read(["a", "b"])

@@ -169,7 +169,7 @@ def find_checkpoint(path: str, name: str | None = None, revision: str | None = N
     Raises:
         InputError: If the model cannot be had, or lacks its config or some of its weights.
 
-    Example:
+    Examples:
         >>> checkpoint = find_checkpoint("encoder")
         >>> checkpoint.name, checkpoint.depth, checkpoint.width
         ('encoder', 3, 32)

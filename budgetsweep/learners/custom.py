@@ -49,7 +49,7 @@ class Learner:
     Attributes:
         name: What results call it. The default is its class and public attributes, and its model.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> class SquaredError(bs.Learner):
         ...     def loss(self, logits, targets):

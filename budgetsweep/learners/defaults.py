@@ -34,7 +34,7 @@ def default_recipe(width: int, items: int = 0) -> Recipe:
     Returns:
         The recipe, with its rate scaled to the width and rounded to two digits.
 
-    Example:
+    Examples:
         >>> print(default_recipe(768))
         top 3 layers, rate 0.00015, 2 epochs, warmup ratio 0.1
     """

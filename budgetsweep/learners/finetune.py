@@ -64,7 +64,7 @@ class FineTune(Learner):
         whole_vocabulary: Whether to keep the embeddings of words that the data lacks, as a model
             that is to be saved must.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> from budgetsweep.learners.checkpoints import find_checkpoint
         >>> data = bs.load("pilot.csv")

@@ -31,7 +31,7 @@ class Recipe:
             "constant".
         max_length: The most tokens of a sequence, where a sweep varies that, and otherwise None.
 
-    Example:
+    Examples:
         >>> print(Recipe(layers=1, learning_rate=1e-3, epochs=1, weight_decay=0.1))
         top layer, rate 0.001, 1 epoch, weight decay 0.1
     """

@@ -75,7 +75,7 @@ def match_head(
     Raises:
         InputError: If the head has an output for each class, but their names do not say which.
 
-    Example:
+    Examples:
         >>> from budgetsweep.learners.checkpoints import find_checkpoint
         >>> checkpoint = find_checkpoint("encoder")
         >>> list(checkpoint.config["id2label"].values())

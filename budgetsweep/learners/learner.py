@@ -38,7 +38,7 @@ class Learner(ABC):
         is_calibrated: Whether its logits can be used as they are. If not, they need a temperature
             from items that it was not trained on.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> class ClassShares(Learner):
         ...     name = key = "the classes' shares"

@@ -168,7 +168,7 @@ class Probe(LinearModel):
             output layer of the model's own classifier gets.
         ends: The characters that are read at a long text's start and end. None reads its start.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> data = bs.load("pilot.csv")
         >>> train, held = np.arange(200), np.arange(200, 300)

@@ -102,7 +102,7 @@ class RidgeSolver:
         groups: A number for each item. Items that share one are left out together.
         weights: How much each item counts, on any scale. By default all count alike.
 
-    Example:
+    Examples:
         >>> features = np.random.default_rng(0).normal(size=(200, 1, 5)).astype(np.float32)
         >>> targets = np.eye(2)[(features[:, 0, 0] > 0).astype(int)]
         >>> classifier = RidgeSolver(features, groups=np.arange(200)).fit(targets)

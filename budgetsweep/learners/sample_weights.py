@@ -34,7 +34,7 @@ def weighted_fit(
         A fit whose targets are the shares of each item's labels, with no items to predict. Its
         weights are None with `equal_weights`, or if all items have equally many labels.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> from budgetsweep.learners.tfidf import TfIdf
         >>> data = bs.load("pilot.csv")
@@ -82,7 +82,7 @@ def predict_out_of_sample(
         Rows × classes of log-probabilities. They are uniform if people labelled fewer than
         `MIN_TRAINING_ITEMS` items.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> from budgetsweep.learners.tfidf import TfIdf
         >>> data = bs.load("pilot.csv")

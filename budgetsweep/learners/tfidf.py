@@ -25,7 +25,7 @@ class TfIdf(Learner):
     The texts' terms are counted once. Each fit's vocabulary and inverse document frequencies come
     from its training rows alone. A fit has a single epoch of held logits, and no training logits.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> data = bs.load("pilot.csv")
         >>> train, held = np.arange(200), np.arange(200, 300)

@@ -89,7 +89,7 @@ class ModelChoice:
     Attributes:
         chosen: The winning candidate.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> from budgetsweep.learners.checkpoints import find_checkpoint
         >>> files = find_checkpoint("encoder")
@@ -342,7 +342,7 @@ def expected_losses(losses: np.ndarray, leads: np.ndarray, spread: float) -> np.
     Returns:
         Each model's expected loss, less the mean over the models.
 
-    Example:
+    Examples:
         The second model looks worse by 0.01, but that is noise beside its expected lead of 0.05.
 
         >>> noise = np.random.default_rng(0).normal(size=400)

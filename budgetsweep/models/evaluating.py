@@ -46,7 +46,7 @@ def evaluate(
         InputError: If the folder holds no model, the data has other classes or lacks its columns,
             or the model has learnt from all of the items.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> import pandas as pd
         >>> _ = bs.advise("pilot.csv", 100, model="encoder", output="job")

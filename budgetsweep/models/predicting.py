@@ -61,7 +61,7 @@ def predict(
         InputError: If the folder holds no model, the data lacks the columns that it reads, the
             model cannot promise that accuracy, or `output` exists or cannot be written.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> _ = bs.advise("pilot.csv", 100, model="encoder", output="job")
         >>> _ = bs.Campaign("job").export("model")

@@ -27,7 +27,7 @@ class Advisor:
         optimism: Gives, for a goal, how far the pilot overstates the model's score because the
             model was chosen on it.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> from budgetsweep.learners.checkpoints import find_checkpoint
         >>> from budgetsweep.learners.probe import exportable_probe

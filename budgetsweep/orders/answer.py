@@ -407,7 +407,7 @@ class Advice(PrintableAnswer):
         person: One person's score against an item's other labels, if it can be measured.
         pilot: With the verdict "pilot", the random items to have labelled.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> advice = bs.advise(
         ...     "pilot.csv", 50, label_cost=0.1, currency="$", tolerance=0, model="encoder"

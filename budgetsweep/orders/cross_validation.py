@@ -67,7 +67,7 @@ def measure_learning_curve(learner: Learner) -> Evidence:
         The held-out predictions, pooled over folds into points of a learning curve. Each size has
         one with all labels, and then one with single labels if any item has several.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> from budgetsweep.learners.checkpoints import find_checkpoint
         >>> from budgetsweep.learners.probe import exportable_probe

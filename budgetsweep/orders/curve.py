@@ -303,7 +303,7 @@ class Curve:
             That size, or one up to 0.2% above it. It is `start` if the condition holds there
             already, and None if it does not hold at `end`.
 
-        Example:
+        Examples:
             >>> round(Curve.find_smallest_size(1, 1_000, lambda size: size >= 50))
             50
         """

@@ -64,7 +64,7 @@ class FineTuningGain:
             The gain in nats, in the shape of `size`. It is 0 up to `from_items`, and then rises
             towards the smaller of `nats` and `learnt_nats`.
 
-        Example:
+        Examples:
             >>> gain = FineTuningGain(nats=0.05, from_items=1_000)
             >>> gain.nats_at_size(np.array([500, 10_000]), learnt_nats=0.3).round(3).tolist()
             [0.0, 0.025]

@@ -100,7 +100,7 @@ class Goal:
         Returns:
             For each question, the weight of its loss, its counts and its log-probabilities.
 
-        Example:
+        Examples:
             >>> counts, log_probs = np.array([[1, 2, 4]]), np.log([[0.2, 0.3, 0.5]])
             >>> goal = Goal("kl_nats", focus=0)
             >>> [(weight, counts, log_probs)] = goal.split_by_question(counts, log_probs)

@@ -20,7 +20,7 @@ def missed_classes(scores: list[ClassScore]) -> list[ClassScore]:
         The scores of those that some item has, and whose recall is under a tenth, or whose
         precision is under a tenth over at least 10 predictions.
 
-    Example:
+    Examples:
         >>> scores = [ClassScore("mixed", 15, 2, 0.0, 0.0), ClassScore("good", 90, 99, 0.9, 0.8)]
         >>> [score.name for score in missed_classes(scores)]
         ['mixed']
@@ -50,7 +50,7 @@ def missed_class_warnings(missed: list[ClassScore], model: str = "the model") ->
         One warning, or an empty list if there are no such classes. Up to five classes are named
         with their counts, and more by name alone. Those beyond 20 are only counted.
 
-    Example:
+    Examples:
         >>> missed_class_warnings([ClassScore("mixed", 40, 0, 0.0, None)])
         ['Warning: the model never predicts "mixed" (0 of 40 items).']
         >>> print(*missed_class_warnings([ClassScore("mixed", 15, 2, 0.0, 0.0)]))

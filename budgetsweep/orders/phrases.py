@@ -50,7 +50,7 @@ def describe_line(line: Line, on_machine_items: bool = False) -> str:
     Returns:
         The labels and items that the line buys, without their cost.
 
-    Example:
+    Examples:
         >>> describe_line(Line(items=500, labels_each=3, labels_owned=0, cost=120.0))
         '3 labels on each of 500 new items'
         >>> describe_line(Line(items=1, labels_each=1, labels_owned=2, cost=0.08))

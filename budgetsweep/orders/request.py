@@ -92,7 +92,7 @@ class OrderRequest(Section):
         Raises:
             InputError: If an option is unknown, or its value is not allowed.
 
-        Example:
+        Examples:
             >>> request = OrderRequest.from_options(budget=300, label_cost=0.08, currency="$")
             >>> request.metric_or_default, request.format_money(request.prices.cost(0, 100))
             ('accuracy', '$8')

@@ -110,7 +110,7 @@ class Delivery:
             A delivery with those labels and their line numbers. Its other fields, such as the rows
             that could not be used, are the same.
 
-        Example:
+        Examples:
             >>> yes, no = Label("item 1", 1), Label("item 1", 0)
             >>> Delivery("a.csv", [yes, no, yes], lines=[2, 3, 4]).select([2]).lines
             [4]

@@ -41,7 +41,7 @@ def read_annotations(source: Any, spec: DataSource) -> Annotations:
     Raises:
         InputError: If the data cannot be read, or `exclude` names nobody or leaves no label.
 
-    Example:
+    Examples:
         >>> data = read_annotations("pilot.csv", DataSource(path="pilot.csv", exclude=["c"]))
         >>> len(data), data.labels.total  # Each item is left with two of its three labels.
         (300, 600)

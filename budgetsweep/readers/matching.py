@@ -104,7 +104,7 @@ class ItemFinder:
         items: All the items that a row could be about.
         ordered: The ids of those for which labels were ordered. Unknown ids are ignored.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> items = bs.load("pilot.csv")
         >>> texts = Column.from_texts([items.texts["text"][2].upper(), "Nothing that we know."])

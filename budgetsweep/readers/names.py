@@ -207,7 +207,7 @@ def natural_class_order(labels: Iterable[str]) -> list[str] | None:
     Returns:
         The labels in order, or None if there are fewer than two or no known set holds them all.
 
-    Example:
+    Examples:
         >>> natural_class_order(["High", "low", "medium"])
         ['low', 'medium', 'High']
     """
@@ -228,7 +228,7 @@ def name_key(name: str) -> str:
     Returns:
         The name in lower case, without spaces and separators.
 
-    Example:
+    Examples:
         >>> {name_key(name) for name in ("Worker ID", "worker_id", "WorkerId")}
         {'workerid'}
     """
@@ -244,7 +244,7 @@ def leaf_name(name: str) -> str:
     Returns:
         What follows the last dot, or the whole name if it has none. A decimal point is no such dot.
 
-    Example:
+    Examples:
         >>> [leaf_name(name) for name in ("example.premise", "counts.0.5", "text")]
         ['premise', '0.5', 'text']
     """

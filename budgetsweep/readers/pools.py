@@ -53,7 +53,7 @@ def read_pool(source: Any, data: Annotations, reading: dict[str, Any]) -> Annota
             the data, or has a model's labels whose classes or confidences do not fit the data's.
             Also if the option `machine` names a column that neither has.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> pool = read_pool("pool.csv", bs.load("pilot.csv"), {})
         >>> len(pool), pool.classes, int(pool.counts.sum())

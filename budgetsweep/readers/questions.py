@@ -63,7 +63,7 @@ class UnclearReading(InputError):
         message: The cause, and each of the readings with its options.
         readings: Those readings, the likeliest first. Pass the `options` of one to `load`.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> import pandas as pd
         >>> table = pd.DataFrame({"text": list("abcd"), "ada": [1, 2, 3, 1], "ben": [1, 2, 3, 2]})

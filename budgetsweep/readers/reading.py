@@ -96,7 +96,7 @@ def read_tables(
     Raises:
         InputError: If a file cannot be read, or is a copy of another.
 
-    Example:
+    Examples:
         >>> [table], spec = read_tables("pilot.csv", {})
         >>> sorted(table.columns), spec.default_name
         (['annotator', 'id', 'label', 'text'], 'pilot')

@@ -37,7 +37,7 @@ class Column:
         codes: Each row's position in `values`.
         values: The distinct values, all trimmed and all in use. "" is a blank cell.
 
-    Example:
+    Examples:
         >>> column = Column.from_cells(["yes", None, " yes ", 2.0])
         >>> column.values, column.codes.tolist()
         (['yes', '', '2'], [0, 1, 0, 2])
@@ -478,7 +478,7 @@ def cell_to_text(cell: Any) -> str:
         Trimmed, valid Unicode with LF for CRLF. None, NaN and bytes give "", a whole float has no
         decimals, a boolean is in lower case, and a list or a mapping is JSON.
 
-    Example:
+    Examples:
         >>> [cell_to_text(cell) for cell in (2.0, True, float("nan"), ["a", "b"])]
         ['2', 'true', '', '["a", "b"]']
     """
@@ -508,7 +508,7 @@ def format_names(names: Iterable[str], most: int = 8) -> str:
     Returns:
         The first names with commas between them, and the number of the others.
 
-    Example:
+    Examples:
         >>> format_names(["id", "text", "label", "notes"], most=2)
         'id, text and 2 more'
     """

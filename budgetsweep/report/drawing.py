@@ -128,7 +128,7 @@ def draw_panels(
     Yields:
         The Matplotlib axes of each panel.
 
-    Example:
+    Examples:
         >>> picture = Picture("growth", "Growth", "Higher is better.")
         >>> with draw_panels(picture, 1, "A pilot") as [panel]:
         ...     lines = panel.plot([1, 2, 3], [0.6, 0.7, 0.75], **series_style(0))

@@ -27,7 +27,7 @@ def render(template: str, **values: Any) -> str:
     Raises:
         jinja2.UndefinedError: If the template uses a variable that is not given.
 
-    Example:
+    Examples:
         >>> page = render("gaps.html", heading="<b>pilot</b>", notes=[], blocks=[])
         >>> "&lt;b&gt;pilot&lt;/b&gt;" in page
         True

@@ -34,7 +34,7 @@ class TextTable:
         folded: Whether a page shows it closed at first.
         quotes_texts: Whether it has words from the items' texts, which may be private.
 
-    Example:
+    Examples:
         >>> table = TextTable("Scores", "", ["Class", "Recall"], [["bike", "–"], ["pen", ""]])
         >>> table.header, table.rows
         (['Class'], [['bike'], ['pen']])

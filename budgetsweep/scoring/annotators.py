@@ -52,7 +52,7 @@ def annotators(data: Annotations) -> list[AnnotatorRecord]:
     Raises:
         InputError: If the data does not say who gave its labels.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> people = bs.annotators(bs.load("pilot.csv"))
         >>> sorted((person.id, person.labels, person.flagged) for person in people)

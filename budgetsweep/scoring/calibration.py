@@ -53,7 +53,7 @@ def fit_temperature(logits: np.ndarray, counts: np.ndarray, min_total_labels: in
         A temperature from 0.05 to 50. It is 1 if there are no items, or no item's logits differ
         between classes.
 
-    Example:
+    Examples:
         >>> overconfident = 2 * np.log([[0.8, 0.2]])
         >>> round(fit_temperature(overconfident, np.array([[8_000, 2_000]])), 1)
         2.0

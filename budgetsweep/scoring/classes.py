@@ -80,7 +80,7 @@ def settle_even_splits(counts: np.ndarray, majority: np.ndarray) -> np.ndarray:
     Returns:
         The counts, with one more label for `majority` on those items.
 
-    Example:
+    Examples:
         >>> settle_even_splits(np.array([[1, 1], [2, 0]]), np.array([1, 0])).tolist()
         [[1, 2], [2, 0]]
     """
@@ -200,7 +200,7 @@ def max_flagged_share(share: float) -> float:
     Returns:
         Twice that, or for a class that over a third have, that and half of the other items.
 
-    Example:
+    Examples:
         >>> max_flagged_share(0.05), max_flagged_share(0.5)
         (0.1, 0.75)
     """

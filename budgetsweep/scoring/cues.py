@@ -69,7 +69,7 @@ def split_words(text: str) -> list[str]:
     Returns:
         Its runs of letters, marks and digits, with the apostrophes inside them.
 
-    Example:
+    Examples:
         >>> split_words("Nobody’s home, it ISN'T 9 o'clock!")
         ["nobody's", 'home', 'it', "isn't", '9', "o'clock"]
     """

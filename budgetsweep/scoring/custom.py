@@ -30,7 +30,7 @@ class Metric:
         InputError: If the function cannot be called or has no usable name, its direction is
             missing, or the tolerance is negative.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> def brier(probabilities, counts):
         ...     shares = counts / counts.sum(axis=1, keepdims=True)

@@ -34,7 +34,7 @@ def pvi_bits(human: np.ndarray, log_probs: np.ndarray, log_null: np.ndarray) -> 
     Returns:
         A value per item, in bits.
 
-    Example:
+    Examples:
         >>> pvi_bits(np.array([[0, 1]]), np.log([[0.5, 0.5]]), np.log([0.75, 0.25])).round(6)
         array([1.])
     """

@@ -23,7 +23,7 @@ def share_estimate(
     Returns:
         The share with its 95% interval, or None if no item is counted.
 
-    Example:
+    Examples:
         >>> all_five = np.ones(5, dtype=bool)
         >>> share_estimate(all_five, all_five, np.ones((3, 5))).describe(".2f")
         '1.00 (0.57 to 1.00)'

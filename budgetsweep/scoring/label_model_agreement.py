@@ -106,7 +106,7 @@ class LabelModelAgreement:
         expected_for_answer: The mean score of the labels with that answer, if the model drew all.
         variance: The variance of the score of a label that the model draws for that item.
 
-    Example:
+    Examples:
         >>> log_probs = np.log([[[0.9, 0.1]], [[0.1, 0.9]]])
         >>> as_expected, unrelated = np.array([[[9, 1]], [[1, 9]]]), np.full((2, 1, 2), 5)
         >>> for counts in (as_expected, unrelated):

@@ -27,7 +27,7 @@ def estimate_shares(
     Returns:
         An estimate for each class, with a Wilson interval on the number of items that it is worth.
 
-    Example:
+    Examples:
         >>> human = np.tile([[1.0, 0.0], [0.0, 1.0]], (50, 1))
         >>> [yes, _] = estimate_shares(human, 0.8 * human, np.empty((0, 2)), np.arange(100))
         >>> yes.describe(".2f")

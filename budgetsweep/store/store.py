@@ -54,7 +54,7 @@ class Store(OutputFiles):
     Raises:
         InputError: If the manifest is not ours, or is in a newer format than this release reads.
 
-    Example:
+    Examples:
         >>> store = Store("runs/new")
         >>> store.manifest, store.fit_sizes()
         ({}, {})

@@ -42,7 +42,7 @@ class SweepHandle:
     Attributes:
         store: The output.
 
-    Example:
+    Examples:
         >>> status = SweepHandle("runs/sweep").status()
         >>> status["state"], status["planned"], status["done"]
         ('complete', 8, 8)

@@ -53,7 +53,7 @@ def run(config: Config | str | Path, *, publish: bool = True) -> Result:
         InputError: If the config, the data, a model or the output cannot be used.
         SweepError: If the sweep cannot go on, as when another run holds its output.
 
-    Example:
+    Examples:
         This resumes a sweep that has already finished, so all of its fits are reused.
 
         >>> import budgetsweep as bs

@@ -41,7 +41,7 @@ def describe_dry_run(config: Config) -> str:
     Raises:
         InputError: If the config, the data, a model or the output cannot be used.
 
-    Example:
+    Examples:
         >>> from budgetsweep.config.reading import read_config
         >>> print(describe_dry_run(read_config("sweep.yaml")))
         Fits: 8 for 8 points

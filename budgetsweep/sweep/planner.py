@@ -542,7 +542,7 @@ def prepare_sweep(config: Config) -> tuple[Store, Planner]:
     Raises:
         InputError: If the config, the data, a model or the output cannot be used.
 
-    Example:
+    Examples:
         >>> config = Config(data="demo", models="encoder", sweep={"k": [1, 3], "seeds": 2})
         >>> store, planner = prepare_sweep(config)
         >>> planner.add_grid()

@@ -65,7 +65,7 @@ class Result:
     Raises:
         InputError: If the location holds no sweep, or one without results yet.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> result = bs.Result("runs/sweep")
         >>> result.complete
@@ -292,7 +292,7 @@ class Result:
             InputError: If an argument is not valid, or the sweep has no learning curve at a
                 fixed k.
 
-        Example:
+        Examples:
             >>> advice = Result("runs/sweep").order(500, label_cost=0.5)
             >>> advice.model, advice.budget
             ('encoder', 500.0)
@@ -393,7 +393,7 @@ class Result:
             InputError: If the metric or a name is unknown, a name is needed, or no fit has
                 finished.
 
-        Example:
+        Examples:
             >>> recommendation = Result("runs/sweep").recommend("accuracy")
             >>> recommendation.metric, recommendation.recommended.strategy
             ('accuracy', 'distribution')

@@ -121,7 +121,7 @@ def fit_metrics(
         Each finite number's name, value and step. The step is 0 for the row's scores, and the
         epoch, from 1, for a loss.
 
-    Example:
+    Examples:
         >>> fit_metrics({"accuracy": 0.8, "cost": math.nan}, [{"dev_loss": 0.9}])
         [('accuracy', 0.8, 0), ('dev_loss', 0.9, 1)]
     """

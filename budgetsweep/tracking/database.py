@@ -114,7 +114,7 @@ def is_in_another_output(artifact_uri: str, artifact_folder: Path) -> bool:
         True if it is a `file:` address with a folder called "mlartifacts" on its path, and is not
         in `artifact_folder`. Any other address is taken for a place that the user chose.
 
-    Example:
+    Examples:
         >>> here = Path("moved/mlartifacts").absolute()
         >>> is_in_another_output("file:///old/mlartifacts/7/artifacts", here)
         True

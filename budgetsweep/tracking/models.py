@@ -40,7 +40,7 @@ def log_model(
         InputError: If the folder holds no model, or there is no address.
         SweepError: If MLflow fails.
 
-    Example:
+    Examples:
         >>> import budgetsweep as bs
         >>> bs.log_model("model", "http://127.0.0.1:5000")  # doctest: +SKIP
         'models:/m-...'

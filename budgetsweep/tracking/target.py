@@ -88,7 +88,7 @@ class TrackingTarget:
         Raises:
             InputError: If the address is a folder, or Databricks cannot take the experiment's name.
 
-        Example:
+        Examples:
             >>> settings = Tracking(uri="http://127.0.0.1:5000")
             >>> target = TrackingTarget.from_settings(settings, "tickets", Store("out"))
             >>> target.experiment, target.is_embedded, target.accepts_texts

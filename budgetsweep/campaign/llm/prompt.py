@@ -103,7 +103,7 @@ class Prompt:
             The class in a list, or the tags in the task's order, which may be none. It is None if
             the answer names anything else, or several classes.
 
-        Example:
+        Examples:
             >>> prompt = Prompt("", ("spam", "ham"), has_tags=False, headings=("text",))
             >>> [prompt.read_answer(text) for text in ('{"label": "ham"}', "Spam.", "not spam")]
             [['ham'], ['spam'], None]

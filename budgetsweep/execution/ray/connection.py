@@ -67,7 +67,7 @@ def connect_to_ray(
         InputError: If the cluster cannot be joined.
         SweepError: If a private Ray does not start.
 
-    Example:
+    Examples:
         >>> with connect_to_ray("local", num_cpus=2):  # doctest: +SKIP
         ...     import ray
         ...     ray.cluster_resources()["CPU"]
@@ -107,7 +107,7 @@ def private_head_environment(home: Path) -> dict[str, str]:
         The environment variables to start the head with. It then listens on loopback alone, and
         calls nobody.
 
-    Example:
+    Examples:
         >>> private_head_environment(Path.cwd())["HOME"] == str(Path.cwd())
         True
         >>> Path("ray_bootstrap_config.yaml").read_text()

@@ -77,7 +77,7 @@ def concatenate_ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     Returns:
         The numbers of one range after another.
 
-    Example:
+    Examples:
         >>> concatenate_ranges(np.array([10, 3]), np.array([2, 3])).tolist()
         [10, 11, 3, 4, 5]
     """

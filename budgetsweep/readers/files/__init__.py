@@ -34,7 +34,7 @@ def read_file(path: Path, spec: DataSource) -> Table:
     Raises:
         InputError: If the file is unreadable, empty, damaged or over a limit.
 
-    Example:
+    Examples:
         >>> _ = Path("small.csv").write_text("text;label\\nGood;1\\nBad;0\\n")
         >>> table = read_file(Path("small.csv"), DataSource(path="small.csv"))
         >>> table["text"].cells(), table.describe_row(1)

@@ -64,7 +64,7 @@ def find_header(rows: Sequence[Row], header_row: int | None, origin: str) -> int
         InputError: If the named row does not exist. In a guess, if the file is empty, has a title
             but no header, or starts with a row of numbers that could be either a header or labels.
 
-    Example:
+    Examples:
         >>> rows = [["Pilot, round 1"], [], ["text", "label"], ["Good", "1"], ["Bad", "0"]]
         >>> find_header(rows, None, "pilot.csv")
         2
@@ -288,7 +288,7 @@ def unique_column_names(header: Row, origin: str) -> list[str]:
     Raises:
         InputError: If there are over 20,000 columns.
 
-    Example:
+    Examples:
         >>> unique_column_names(["", " text ", "label", "label"], "pilot.csv")
         ['column 1', 'text', 'label (1)', 'label (2)']
     """

@@ -52,7 +52,7 @@ def read(text: str, origin: str, key: str | None = None) -> Table:
         Doubt: If the records could be under several keys.
         InputError: If the text is not valid JSON, or does not hold records.
 
-    Example:
+    Examples:
         >>> table = read('[{"example": {"text": "Good"}, "labels": [1, 0]}]', "pilot.json")
         >>> {name: column.cells() for name, column in table.columns.items()}
         {'example.text': ['Good'], 'labels': ['[1, 0]']}

@@ -41,7 +41,7 @@ def parse_number(cell: str) -> float | None:
         The number, divided by 100 if it has a percent sign. It is None if the cell holds anything
         else, or is over 40 characters long.
 
-    Example:
+    Examples:
         >>> [parse_number(cell) for cell in ("1", "1.0", "1,0", "100%", "one")]
         [1.0, 1.0, 1.0, 1.0, None]
     """
@@ -64,7 +64,7 @@ def label_key(cell: str) -> str:
     Returns:
         A key that ignores case, spacing, a final full stop and the way a number is written.
 
-    Example:
+    Examples:
         >>> label_key("Neutral."), label_key("2.0")
         ('neutral', '2')
     """
@@ -269,7 +269,7 @@ def parse_collection(cell: str, separator: str | None) -> list[Any] | dict[Any, 
     Returns:
         The list or mapping. An empty cell gives an empty list.
 
-    Example:
+    Examples:
         >>> parse_collection("['a' 'b']", None), parse_collection("a| b", "|")
         (['a', 'b'], ['a', 'b'])
     """

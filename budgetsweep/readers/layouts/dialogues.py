@@ -24,7 +24,7 @@ def write_out_turns(cell: str) -> str:
         and make one line. A cell that is no list of
         turns is returned as it is.
 
-    Example:
+    Examples:
         >>> print(write_out_turns('[{"role": "user", "content": "Hi"}, ["bot", "Hello"], "Bye"]'))
         user: Hi
         bot: Hello

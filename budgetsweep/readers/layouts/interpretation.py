@@ -95,7 +95,7 @@ def interpret_table(table: Table, spec: DataSource, name: str) -> Annotations:
             plausible. Its answers have not been tried.
         InputError: If the table holds no usable labels.
 
-    Example:
+    Examples:
         >>> from pathlib import Path
         >>> from budgetsweep.readers.files import read_file
         >>> spec = DataSource(path="pilot.csv")

@@ -216,7 +216,7 @@ def columns_named(columns: Iterable[str], wanted: Sequence[str]) -> list[str]:
         The matching columns, best first, or an empty list. A nested field may match by the last
         part of its name, and then comes after all others.
 
-    Example:
+    Examples:
         >>> columns_named(["meta.worker", "text", "Rater"], ["worker", "rater"])
         ['Rater', 'meta.worker']
     """

@@ -37,7 +37,7 @@ def detect_tool(table: Table) -> str | None:
         The name of the first tool whose reader recognises the table, such as "label-studio", or
         None. Tools are tried in alphabetical order, and "survey" last.
 
-    Example:
+    Examples:
         >>> from budgetsweep.readers.files import records
         >>> line = '{"text": "Good", "answer": "accept", "_input_hash": 7}'
         >>> detect_tool(records.read(line, "export.jsonl"))
