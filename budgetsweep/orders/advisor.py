@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from budgetsweep.learners.fits import Fit
-from budgetsweep.orders.curve import FORECAST_ERRORS, Curve, ForecastErrorModel
+from budgetsweep.orders.curve import Curve
 from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.evidence import Evidence
 from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
@@ -22,7 +22,7 @@ class Advisor:
 
     Attributes:
         evidence: The held-out predictions of models that were trained on parts of the pilot.
-        error_model: The forecast's errors that the pilot cannot show.
+        extra_shape_error: A relative standard error of any gain, on top of the usual allowance.
         fine_tuning: What fine-tuning is taken to add to a probe.
         optimism: Gives, for a goal, how far the pilot overstates the model's score because the
             model was chosen on it.
@@ -40,7 +40,7 @@ class Advisor:
     """
 
     evidence: Evidence
-    error_model: ForecastErrorModel = FORECAST_ERRORS
+    extra_shape_error: float = 0.0
     fine_tuning: FineTuningGain = NO_FINE_TUNING
     optimism: Callable[[Goal], float] = lambda _: 0.0
     _curves: dict[Goal, Curve] = field(default_factory=dict, init=False)
@@ -59,7 +59,7 @@ class Advisor:
         """
         if goal not in self._curves:
             self._curves[goal] = Curve(
-                self.evidence, goal, self.error_model, self.fine_tuning, self.optimism(goal)
+                self.evidence, goal, self.extra_shape_error, self.fine_tuning, self.optimism(goal)
             )
         return self._curves[goal]
 

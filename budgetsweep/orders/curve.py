@@ -1,14 +1,14 @@
 """This module fits the learning curve over effective items, and forecasts scores from it.
 
 A size is always a number of effective items: the items with one label that a training set is worth
-(see `budgets/worth.py`). Cross-entropy = a + b·m^(−c) is fitted to the sizes m of all points at
+(see `budgets/worth.py`). Cross-entropy = a + b·m^(−0.45) is fitted to the sizes m of all points at
 once, whatever their labels per item. The gain is forecast apart from the score itself, whose error
 is mostly the sampling error of the pilot's few test items.
 """
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,22 +18,22 @@ from budgetsweep.estimates import Estimate
 from budgetsweep.orders.evidence import CurvePoint, Evidence, is_clearly_positive
 from budgetsweep.orders.exchange import simulate_exchange_rate
 from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
+from budgetsweep.orders.forecast_errors import (
+    PER_CLASS_ALLOWANCES,
+    USUAL_ALLOWANCES,
+    Z_95,
+    GainParts,
+)
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.noise import estimate_noise_share
 
 MAX_CHECKED_GROWTH = 20
-"""Real purchases have tested forecasts up to this many times the pilot's effective items."""
-UNCALIBRATED_SHAPE_ERROR = 0.3
-"""Added to the shape error where that was not set on real purchases, as for fine-tunes and some
-metrics. It is a judgement."""
+"""Replayed purchases have tested forecasts up to this many times the pilot's effective items."""
+EXPONENT = 0.45
+"""The curve's exponent is the same for every task, since a pilot measures it too poorly to help."""
 
-_EXPONENTS = np.linspace(0.05, 1, 20)
-"""The values of c that the forecast averages over."""
-_EXPONENT_PRIOR_SCALE = 0.1
-_MAX_LIKELIHOOD_POWER = 2
-"""Points share their items, so many say no more about c than seven do."""
 _UNBENT_EXPONENT = 0.1
-"""The centre of the prior over c for a curve that has not bent."""
+"""With this exponent, the loss falls in nearly a straight line over log size."""
 _UNBENT_SHARE = 0.3
 """A curve has not bent if the last doubling gave more than this share of all that was learnt."""
 _MIN_SIZE_RATIO = 1.4
@@ -42,34 +42,6 @@ _SIZE_PRECISION = 1.002
 """A search for a size ends once its bounds are within this ratio."""
 _MAX_CLASSES_FOR_SIMULATION = 10
 """With more, the simulated exchange rate is as little as half of the true one."""
-_Z_95 = 1.96
-
-
-@dataclass(frozen=True)
-class ForecastErrorModel:
-    """An error model holds what a forecast must assume, since a pilot cannot show it.
-
-    `experiments.ground_truth.calibrate` sets the values on real purchases, and stores them under
-    these names.
-
-    Attributes:
-        exponent: The usual c, on which the prior over exponents is centred.
-        shape: The gain's relative standard error from a wrong shape of curve. It is scaled by
-            √(1 + ln(end / start)) for a purchase that grows the size from start to end.
-        luck: The gain's standard deviation over the items that happen to be bought, as a share of
-            all that is left to gain.
-        counting_shape: As `shape`, for a metric that counts right answers.
-        counting_luck: As `luck` for such a metric, but times the root of what is left to gain.
-    """
-
-    exponent: float = 0.45
-    shape: float = 0.1
-    luck: float = 0.1
-    counting_shape: float = 0.0
-    counting_luck: float = 0.04
-
-
-FORECAST_ERRORS = ForecastErrorModel()
 
 
 class Curve:
@@ -81,7 +53,7 @@ class Curve:
     Args:
         evidence: The held-out predictions of models that were trained on parts of the pilot.
         goal: The metric to forecast, and any focus class or tags.
-        errors: The forecast's errors that the pilot cannot show.
+        extra_shape_error: A relative standard error of the gain, on top of the usual allowance.
         fine_tuning: What fine-tuning is taken to add to a probe.
         optimism: How far the pilot overstates the score because the model was chosen on it. It is
             taken off.
@@ -96,6 +68,7 @@ class Curve:
         learnt_nats: The cross-entropy by which it beats them.
         has_bent: Whether the curve has begun to level off.
         exchange_rate: What a nat of cross-entropy is worth in the goal's metric.
+        allowances: The errors of a gain that the pilot cannot show.
 
     Raises:
         InputError: If the points are too alike in size to give a curve.
@@ -105,14 +78,13 @@ class Curve:
         self,
         evidence: Evidence,
         goal: Goal,
-        errors: ForecastErrorModel = FORECAST_ERRORS,
+        extra_shape_error: float = 0.0,
         fine_tuning: FineTuningGain = NO_FINE_TUNING,
         optimism: float = 0.0,
     ) -> None:
         self.evidence = evidence
         self.goal = goal
         self.optimism = optimism
-        self._error_model = errors
         self.noise_share = estimate_noise_share(evidence, goal)
         if self.noise_share:
             self.noise_share_used = self.noise_share.estimate
@@ -140,23 +112,23 @@ class Curve:
         self.learnt_nats = float(learnt_nats[0])
 
         losses = np.array([goal.losses(evidence, point.log_probs) for point in evidence.points])
-        if fine_tuning.is_measured:
-            # The power law is the probe's, so what fine-tuning gained is put back on the losses.
-            losses = losses + self.fine_tuning.nats_at_size(sizes, self.learnt_nats)[:, None]
-        self._coefficients, likelihood = _fit_power_laws(sizes / self.measured_size, losses)
-        self._usual_posterior = _exponent_posterior(likelihood, errors.exponent)
-        self.has_bent = self.has_signal and self._is_levelling_off(learnt_nats[0])
-        if self.has_bent:
-            self._posterior = self._usual_posterior
-        else:
-            self._posterior = _exponent_posterior(likelihood, _UNBENT_EXPONENT)
+        self._nats_left = self._fit_curve(sizes, losses, EXPONENT)
+        self._nats_left_if_unbent = float(self._fit_curve(sizes, losses, _UNBENT_EXPONENT)[0])
+        last_doubling_nats = self._nats_left[0] * (2**EXPONENT - 1)
+        self.has_bent = bool(
+            self.has_signal and last_doubling_nats < _UNBENT_SHARE * self.learnt_nats
+        )
 
+        metric = goal.definition
         self._has_many_classes = (
             len(evidence.data.classes) > _MAX_CLASSES_FOR_SIMULATION
-            and goal.definition.counts_answers
+            and metric.counts_answers
             and goal.focus is None
         )
         self.exchange_rate = self._estimate_exchange_rate(sizes)
+        is_per_class = self._has_many_classes or (metric.counts_answers and not metric.per_label)
+        allowances = PER_CLASS_ALLOWANCES if is_per_class else USUAL_ALLOWANCES
+        self.allowances = replace(allowances, shape=allowances.shape + extra_shape_error)
 
     def with_fine_tuning(self, fine_tuning: FineTuningGain) -> "Curve":
         """Copy the curve, with another assumption about what fine-tuning adds to the probe.
@@ -232,10 +204,7 @@ class Curve:
         return Estimate(self._clip_score(score), self._clip_score(low), self._clip_score(high))
 
     def expected_losses(self, size: float) -> np.ndarray:
-        """Forecast the cross-entropy at a size, taking the curve to bend as curves usually do.
-
-        It follows the power law with the usual prior over its exponent, even if this curve has not
-        begun to level off. No further gain from fine-tuning is forecast.
+        """Forecast the cross-entropy at a size, without any further gain from fine-tuning.
 
         Args:
             size: The size of the training set, in effective items (the number of single-label items
@@ -244,8 +213,32 @@ class Curve:
         Returns:
             A vector of losses in nats: on the pilot as it is, and then on each bootstrap resample.
         """
-        change = (size / self.measured_size) ** -_EXPONENTS - 1
-        return self._measured_losses + (self._usual_posterior * change) @ self._coefficients
+        return self._measured_losses + (self._share_left(size) - 1) * self._nats_left
+
+    def gain_parts(self, start: float, end: float) -> GainParts:
+        """Read a purchase off the power law, without fine-tuning and without allowances.
+
+        Args:
+            start: The size before the purchase, in effective items (the number of single-label
+                items that would teach a model as much).
+            end: The size after it, which must be no smaller.
+
+        Returns:
+            Its gain, which is never negative, and what that gain's interval is made from.
+        """
+        left = self.exchange_rate * self._nats_left
+        gains = left * (self._share_left(start) - self._share_left(end))
+        if_unbent = 0.0
+        if not self.has_bent:
+            before, after = (self._share_left(size, _UNBENT_EXPONENT) for size in (start, end))
+            if_unbent = self.exchange_rate * self._nats_left_if_unbent * (before - after)
+        return GainParts(
+            estimate=max(float(gains[0]), 0.0),
+            fit_std=float(gains[1:].std()),
+            left_to_gain=abs(float(left[0])) * self._share_left(start),
+            new_share=1 - start / end,
+            if_unbent=if_unbent,
+        )
 
     def added_by_fine_tuning(self, size: float) -> float:
         """Forecast how much better a fine-tune scores than the linear probe that it starts from.
@@ -258,7 +251,8 @@ class Curve:
             The difference in the goal's metric, where positive is better. It is 0 for a size under
             `fine_tuning.from_items`, and if fine-tuning is taken to add nothing.
         """
-        return self.exchange_rate * float(self.fine_tuning.nats_at_size(size, self.learnt_nats))
+        nats_left = self._nats_left[0] * self._share_left(self.fine_tuning.from_items)
+        return self.exchange_rate * float(self.fine_tuning.nats_at_size(size, nats_left))
 
     def gain_std(self, start: float, end: float) -> float:
         """Estimate how much a purchase's gain varies with the items that happen to be bought.
@@ -269,14 +263,13 @@ class Curve:
             end: The size after it.
 
         Returns:
-            The gain's standard deviation in the goal's metric. It is that of a very large purchase
-            times (1 − start / end)^0.25, and 0 unless `end` is larger than `start`.
+            The gain's standard deviation in the goal's metric. It is 0 unless `end` is larger than
+            `start`.
         """
-        _, large_purchase_std = self._shape_and_sampling_errors(start)
-        return large_purchase_std * max(1 - start / end, 0) ** 0.25
+        return float(self.allowances.sampling_std(self.gain_parts(start, max(start, end))))
 
     def is_checked(self, size: float) -> bool:
-        """Say whether forecasts this far beyond the pilot have been tested on real purchases.
+        """Say whether forecasts this far beyond the pilot have been tested on replayed purchases.
 
         Args:
             size: The size after a purchase, in effective items (the number of single-label items
@@ -319,23 +312,28 @@ class Curve:
                 start = middle
         return end
 
-    def _is_levelling_off(self, learnt_nats: float) -> bool:
-        """Say whether the fitted learning curve has begun to flatten.
+    def _share_left(self, size: float, exponent: float = EXPONENT) -> float:
+        """Return what is left to gain at a size, as a share of what is left at the measured one."""
+        return float((size / self.measured_size) ** -exponent)
+
+    def _fit_curve(self, sizes: np.ndarray, losses: np.ndarray, exponent: float) -> np.ndarray:
+        """Fit loss = a + b·size^(−exponent) by least squares, with each point weighted by its size.
 
         Args:
-            learnt_nats: The cross-entropy by which the models with the most training data beat a
-                model that knows only the classes' shares.
+            sizes: The size of each point.
+            losses: The held-out cross-entropies, points × weightings of the test items. The first
+                weighting is the pilot as it is, and the others are bootstrap resamples.
+            exponent: The curve's exponent.
 
         Returns:
-            True if the last doubling of the training set gained under 30% of `learnt_nats`, unless
-            the loss still falls in a straight line over log size, which is to say with a mean
-            exponent under 0.2.
+            For each weighting, the nats that a probe has left to gain at the measured size.
         """
-        posterior = self._usual_posterior
-        last_doubling_nats = posterior @ (self._coefficients[:, 0] * (2**_EXPONENTS - 1))
-        # With an exponent near zero, the loss falls in a straight line over log size.
-        is_straight = posterior @ _EXPONENTS < 2 * _UNBENT_EXPONENT and last_doubling_nats > 0
-        return bool(last_doubling_nats < _UNBENT_SHARE * learnt_nats and not is_straight)
+        shape = np.array([self._share_left(size, exponent) for size in sizes])
+        if self.fine_tuning.is_measured:
+            # The power law is the probe's, and these losses are lower by what fine-tuning gained.
+            left = self._share_left(self.fine_tuning.from_items, exponent)
+            shape -= self.fine_tuning.nats_at_size(sizes, left)
+        return np.polyfit(shape, losses, 1, w=np.sqrt(sizes))[0]
 
     def _estimate_exchange_rate(self, sizes: np.ndarray) -> float:
         """Estimate how much the goal's metric improves for each nat of cross-entropy that is saved.
@@ -378,8 +376,7 @@ class Curve:
     def _unclipped_gain(self, start: float, end: float) -> Estimate:
         """Forecast the gain with what fine-tuning adds, before it is cut to the metric's bounds.
 
-        The interval is widened by the doubt about fine-tuning. If the curve has not begun to level
-        off, its upper end has at least twice the power law's gain.
+        The interval is widened by the doubt about fine-tuning.
 
         Args:
             start: The size before the purchase, in effective items (the number of single-label
@@ -393,12 +390,10 @@ class Curve:
         gain = self._gain_on_curve(start, end)
         if end <= start:
             return gain
-        # Where the curve has not bent, its steep part may be yet to come.
-        high = gain.high if self.has_bent else max(gain.high, 2 * gain.estimate)
         added = self.added_by_fine_tuning(end) - self.added_by_fine_tuning(start)
-        added_margin = _Z_95 * self.fine_tuning.relative_error * added
+        added_margin = Z_95 * self.fine_tuning.relative_error * added
         margin_below = np.hypot(gain.estimate - gain.low, added_margin)
-        margin_above = np.hypot(high - gain.estimate, added_margin)
+        margin_above = np.hypot(gain.high - gain.estimate, added_margin)
         estimate = gain.estimate + added
         return Estimate(estimate, float(estimate - margin_below), float(estimate + margin_above))
 
@@ -417,53 +412,9 @@ class Curve:
         """
         if end <= start:
             return Estimate(0.0, 0.0, 0.0)
-        before = (start / self.measured_size) ** -_EXPONENTS
-        after = (end / self.measured_size) ** -_EXPONENTS
-        # Exponents × weightings.
-        gains = self.exchange_rate * self._coefficients * (before - after)[:, None]
-        by_weighting = self._posterior @ gains
-        estimate = max(float(by_weighting[0]), 0.0)
-
-        exponent_variance = self._posterior @ (gains[:, 0] - by_weighting[0]) ** 2
-        fit_std = np.sqrt(by_weighting[1:].var() + exponent_variance)
-        absolute_margin = _Z_95 * np.hypot(fit_std, self.gain_std(start, end))
-        shape_error, large_purchase_std = self._shape_and_sampling_errors(start)
-        relative_margin = _Z_95 * shape_error * np.sqrt(1 + np.log(end / start))
-        margin_above = float(np.hypot(absolute_margin, relative_margin * estimate))
-        # A wrong shape scales the gain, which cannot turn it into a loss. A bad sample can.
-        margin_below = np.hypot(absolute_margin, estimate * relative_margin / (1 + relative_margin))
-        low = float(max(estimate - margin_below, -_Z_95 * large_purchase_std))
-        return Estimate(estimate, low, estimate + margin_above)
-
-    def _shape_and_sampling_errors(self, start: float) -> tuple[float, float]:
-        """Compute the two standard errors of a forecast gain that the pilot itself cannot show.
-
-        They are larger for a metric whose forecasts are unchecked, and for one that counts right
-        answers over more than 10 classes: the first by 0.3, and the second twofold.
-
-        Args:
-            start: The size before the purchase, in effective items (the number of single-label
-                items that would teach a model as much).
-
-        Returns:
-            The error from a wrong shape of curve, as a share of the gain. Then the error from the
-            items that a very large purchase happens to get, in the goal's metric.
-        """
-        errors, metric = self._error_model, self.goal.definition
-        usual = np.abs(_EXPONENTS - errors.exponent).argmin()
-        nats_left = (
-            self._coefficients[usual, 0] * (start / self.measured_size) ** -_EXPONENTS[usual]
-        )
-        left_to_gain = abs(self.exchange_rate * nats_left)
-        if metric.counts_answers:
-            shape_error = errors.counting_shape
-            sampling_error = errors.counting_luck * left_to_gain**0.5
-        else:
-            shape_error = errors.shape
-            sampling_error = errors.luck * left_to_gain
-        if self._has_many_classes or not metric.has_checked_forecasts:
-            return shape_error + UNCALIBRATED_SHAPE_ERROR, 2 * sampling_error
-        return shape_error, sampling_error
+        parts = self.gain_parts(start, end)
+        low, high = self.allowances.interval(parts)
+        return Estimate(parts.estimate, float(low), float(high))
 
     def _score_at(self, size: float) -> float:
         """Forecast the score at a size of training set, with what fine-tuning adds.
@@ -511,54 +462,12 @@ class Curve:
         if not self.fine_tuning.is_measured:
             assumed_gain = self.added_by_fine_tuning(self.measured_size)
         margins = (
-            _Z_95 * self._measured_scores[1:].std(),
+            Z_95 * self._measured_scores[1:].std(),
             (step.high - step.low) / 2,
-            _Z_95 * self.fine_tuning.relative_error * assumed_gain,
+            Z_95 * self.fine_tuning.relative_error * assumed_gain,
         )
         return float(np.linalg.norm(margins))
 
     def _clip_score(self, score: float) -> float:
         """Return a score, cut to the bounds of the curve's metric, such as 0 and 1 for accuracy."""
         return self.goal.definition.clip(score)
-
-
-def _fit_power_laws(sizes: np.ndarray, losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Fit loss = a + b·size^(−c) by weighted least squares, for each c of `_EXPONENTS`.
-
-    Each training set is weighted by its size.
-
-    Args:
-        sizes: The size of each training set, as a multiple of the largest.
-        losses: The held-out cross-entropies, training sets × weightings of the test items. The
-            first weighting is the pilot as it is, and the others are bootstrap resamples.
-
-    Returns:
-        The coefficients b, exponents × weightings, which are the nats that are left to gain at the
-        largest size. Then each exponent's likelihood on the first weighting, up to a factor.
-    """
-    weights = sizes / sizes.sum()  # The points that are nearest to the forecast count most.
-    powers = sizes ** -_EXPONENTS[:, None]
-    powers -= (powers @ weights)[:, None]
-    coefficients = (powers * weights) @ losses / (powers**2 @ weights)[:, None]
-    squared_errors = (losses[:, 0] - weights @ losses[:, 0] - coefficients[:, :1] * powers) ** 2
-    degrees_of_freedom = max(len(sizes) - 3, 0)  # Three points are used up by a, b and c.
-    likelihood_power = min(degrees_of_freedom / 2, _MAX_LIKELIHOOD_POWER)
-    return coefficients, (squared_errors @ weights + 1e-12) ** -likelihood_power
-
-
-def _exponent_posterior(likelihood: np.ndarray, prior_centre: float) -> np.ndarray:
-    """Compute the posterior over the exponent c of a learning curve, loss = a + b·size^(−c).
-
-    The prior is Student's t with 4 degrees of freedom, whose tails let a curve that is clearly
-    unusual be so.
-
-    Args:
-        likelihood: The likelihood of each of `_EXPONENTS`, up to a factor.
-        prior_centre: The exponent on which the prior is centred.
-
-    Returns:
-        A probability for each of `_EXPONENTS`. They add up to 1.
-    """
-    prior = (1 + ((_EXPONENTS - prior_centre) / _EXPONENT_PRIOR_SCALE) ** 2 / 4) ** -2.5
-    posterior = likelihood * prior
-    return posterior / posterior.sum()

@@ -1,7 +1,7 @@
 """This module forecasts what fine-tuning adds to the probe that it starts from.
 
 A pilot cannot show it, since a fine-tune is level with its probe until it has more labels than a
-pilot has. `experiments.ground_truth.exported_tables` sets these numbers on real purchases.
+pilot has. `experiments.ground_truth.forecast_tables` checks these numbers on replayed purchases.
 """
 
 from dataclasses import dataclass, replace
@@ -19,19 +19,21 @@ _GROWTH_EXPONENT = 0.3
 class FineTuningGain:
     """A fine-tuning gain is the cross-entropy that fine-tuning saves over a probe, by data size.
 
-    At m effective items (the number of single-label items that would teach a model as much), the
-    gain is nats · (1 − (m / from_items)^(−0.3)).
+    It is a multiple of what the probe itself has left to gain, and not a number of nats. So it is
+    small where the encoder knows the task already, and fits the small losses of rare tags too.
 
     Attributes:
-        nats: What the gain comes to with very many items, where labels are as noisy as usual.
-        from_items: The effective items under which it is nothing.
+        multiple: The gain with very many items and labels that are as noisy as usual, as a multiple
+            of what the probe has left to gain at `from_items`.
+        from_items: The effective items (the number of single-label items that would teach a model
+            as much) under which it is nothing.
         relative_error: Its relative standard error for a new dataset.
         is_measured: Whether the evidence is of fine-tunes, and so has the gain in it already.
     """
 
-    nats: float = 0.05
+    multiple: float = 1.5
     from_items: float = 1_100
-    relative_error: float = 0.5
+    relative_error: float = 0.4
     is_measured: bool = False
 
     def adjust_for_noise(self, noise_share: float) -> Self:
@@ -42,37 +44,30 @@ class FineTuningGain:
                 is cut to the range from 0.5 to 0.9.
 
         Returns:
-            A copy whose `nats` is multiplied by (1 − `noise_share`) / 0.25. Where that lowers the
-            gain, `relative_error` rises, so that the standard error in nats stays the same.
+            A copy whose `multiple` is multiplied by (1 − `noise_share`) / 0.25.
         """
         learnable_share = float(1 - np.clip(noise_share, *_MEASURED_NOISE_SHARES))
-        scale = learnable_share / (1 - _USUAL_NOISE_SHARE)
-        return replace(
-            self, nats=self.nats * scale, relative_error=self.relative_error / min(scale, 1)
-        )
+        return replace(self, multiple=self.multiple * learnable_share / (1 - _USUAL_NOISE_SHARE))
 
-    def nats_at_size(self, size: np.ndarray | float, learnt_nats: float) -> np.ndarray:
+    def nats_at_size(self, size: np.ndarray | float, nats_left: float) -> np.ndarray:
         """Forecast the cross-entropy that fine-tuning saves over a frozen encoder's linear probe.
 
         Args:
-            size: The size of the training set in effective items (the number of single-label items
-                that would teach a model as much), or an array of such sizes.
-            learnt_nats: What the probe gains over the classes' shares. It caps the gain, since a
-                task of which the probe learns next to nothing has little to add to.
+            size: The size m of the training set in effective items, or an array of such sizes.
+            nats_left: What the probe has left to gain at `from_items`.
 
         Returns:
-            The gain in nats, in the shape of `size`. It is 0 up to `from_items`, and then rises
-            towards the smaller of `nats` and `learnt_nats`.
+            The gain in nats, in the shape of `size`. It is 0 up to `from_items`, and then
+            multiple · nats_left · (1 − (m / from_items)^(−0.3)).
 
         Examples:
-            >>> gain = FineTuningGain(nats=0.05, from_items=1_000)
-            >>> gain.nats_at_size(np.array([500, 10_000]), learnt_nats=0.3).round(3).tolist()
-            [0.0, 0.025]
+            >>> gain = FineTuningGain(multiple=2, from_items=1_000)
+            >>> gain.nats_at_size(np.array([500, 10_000]), nats_left=0.03).round(3).tolist()
+            [0.0, 0.03]
         """
         growth = np.maximum(np.asarray(size) / self.from_items, 1)
-        share_reached = 1 - growth**-_GROWTH_EXPONENT
-        return share_reached * min(self.nats, max(learnt_nats, 0))
+        return self.multiple * max(nats_left, 0) * (1 - growth**-_GROWTH_EXPONENT)
 
 
 FINE_TUNING = FineTuningGain()
-NO_FINE_TUNING = FineTuningGain(nats=0)
+NO_FINE_TUNING = FineTuningGain(multiple=0)

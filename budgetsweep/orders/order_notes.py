@@ -11,7 +11,7 @@ from budgetsweep.orders.phrases import WARNING_PREFIX
 from budgetsweep.scoring.wording import format_count, join_with_and
 
 _MAX_CHECKED_DEPTH = 5
-"""The most labels per item in the real purchases that forecasts were checked against."""
+"""The most labels per item in the replayed purchases that forecasts were checked against."""
 _MAX_WEIGHTS_SHOWN = 4
 _MONEY_ROUNDING_ERROR = 1e-9
 
@@ -150,8 +150,8 @@ def _depth_notes(decision: Decision, order: Order) -> Iterator[str]:
     if order.max_depth > 2 * max(_MAX_CHECKED_DEPTH, pilot_depth):
         yield (
             f"{WARNING_PREFIX}items get up to {order.max_depth} labels, and orders have been "
-            f"checked against real purchases of at most {_MAX_CHECKED_DEPTH}. Find more items if "
-            "you can, or set the most labels per item."
+            f"checked against replayed purchases of at most {_MAX_CHECKED_DEPTH}. Find more items "
+            "if you can, or set the most labels per item."
         )
 
     if data.names_all_annotators:

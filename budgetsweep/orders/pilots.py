@@ -15,7 +15,7 @@ from budgetsweep.scoring.wording import join_with_and
 REPEATED_ITEMS, PILOT_DEPTH = 36, 3
 """So many of a pilot's items get so many labels, which is just enough to show how often people
 agree. The others get one, since more items choose a way better than deeper ones. Two labels would
-often tie, which flatters every score. docs/results.md has the comparison."""
+often tie, which flatters every score."""
 MOST_OF_THE_BUDGET = Fraction(1, 2)
 """A pilot and its extensions together never take more than this share of the money."""
 

@@ -65,8 +65,6 @@ class Metric(ABC):
         judges_one_class: Whether it may be asked for with a focus class, or for tags.
         is_cross_entropy: Whether it differs from cross-entropy only by a constant, so that a gain
             on the learning curve needs no conversion.
-        has_checked_forecasts: Whether the forecast errors in `orders/curve.py` were set on real
-            purchases with this metric. Other metrics get wider intervals.
         per_label: Only for a metric that is a mean over single labels, up to a sign and a
             constant. It maps log-probabilities to what one label of each class would score, both
             items × classes. A test set can then be sized at any number of labels per item.
@@ -82,7 +80,6 @@ class Metric(ABC):
     counts_answers: bool = False
     judges_one_class: bool = False
     is_cross_entropy: bool = False
-    has_checked_forecasts: bool = False
     per_label: Callable[[np.ndarray], np.ndarray] | None = None
 
     @property

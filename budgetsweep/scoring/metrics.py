@@ -134,7 +134,6 @@ _ACCURACY = MeanOverItems(
     bounds=(0, 1),
     unit="share of test items",
     counts_answers=True,
-    has_checked_forecasts=True,
     per_label=_one_hot_of_likeliest,
 )
 MACRO_F1 = MeanOverClasses(
@@ -164,7 +163,6 @@ _KL_DIVERGENCE = MeanOverItems(
     unit="nats",
     judges_one_class=True,
     is_cross_entropy=True,
-    has_checked_forecasts=True,
     per_label=lambda log_probs: log_probs,
 )
 _RANKED_PROBABILITY_SCORE = MeanOverItems(

@@ -27,10 +27,10 @@ from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.answer import Advice, ModelScore, Spend
 from budgetsweep.orders.conclusions import Conclusions
 from budgetsweep.orders.cross_validation import measure_learning_curve
-from budgetsweep.orders.curve import FORECAST_ERRORS, UNCALIBRATED_SHAPE_ERROR
 from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.evidence import Evidence, HeldOutPredictions, is_clearly_positive
 from budgetsweep.orders.fine_tuning import FINE_TUNING, NO_FINE_TUNING
+from budgetsweep.orders.forecast_errors import SWEEP_SHAPE_ERROR
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.machine_sentences import describe_comparison
 from budgetsweep.orders.phrases import WARNING_PREFIX
@@ -49,12 +49,6 @@ from budgetsweep.sweep.studies import load_studies
 
 log = logging.getLogger(__name__)
 
-_FORECAST_ERRORS = replace(
-    FORECAST_ERRORS,
-    shape=FORECAST_ERRORS.shape + UNCALIBRATED_SHAPE_ERROR,
-    counting_shape=FORECAST_ERRORS.counting_shape + UNCALIBRATED_SHAPE_ERROR,
-)
-"""The forecast's errors, widened because they were not calibrated on a sweep's curves."""
 _DEAREST_COST_SHARE = 0.95
 """Fits that cost this share of the dearest one count as the same budget, since seeds differ."""
 
@@ -584,11 +578,13 @@ class StudyAdvisor:
         _, recipe = self.advised_training
         if probe := self._better_probe:
             # The fine-tune may overtake it with more labels, or it may not.
-            tuning = replace(FINE_TUNING, nats=FINE_TUNING.nats / 2, relative_error=1.0)
+            tuning = replace(FINE_TUNING, multiple=FINE_TUNING.multiple / 2, relative_error=1.0)
             return Advisor(probe.evidence, fine_tuning=tuning)
         if self.init.fine_tunes_probe(recipe):
-            return Advisor(self._evidence, _FORECAST_ERRORS, replace(FINE_TUNING, is_measured=True))
-        return Advisor(self._evidence, _FORECAST_ERRORS, NO_FINE_TUNING)
+            return Advisor(
+                self._evidence, SWEEP_SHAPE_ERROR, replace(FINE_TUNING, is_measured=True)
+            )
+        return Advisor(self._evidence, SWEEP_SHAPE_ERROR, NO_FINE_TUNING)
 
     @cached_property
     def _better_probe(self) -> _BetterProbe | None:

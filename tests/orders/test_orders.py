@@ -4,7 +4,6 @@ import json
 import re
 from dataclasses import replace
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,10 +18,9 @@ from budgetsweep.budgets.queues import shuffle_labels
 from budgetsweep.data.splits import Split
 from budgetsweep.learners.ridge import RidgeSolver
 from budgetsweep.orders.advisor import Advisor
-from budgetsweep.orders.curve import FORECAST_ERRORS
 from budgetsweep.orders.deciding import Decision
 from budgetsweep.orders.evidence import CurvePoint, Evidence
-from budgetsweep.orders.fine_tuning import NO_FINE_TUNING, FineTuningGain
+from budgetsweep.orders.fine_tuning import FINE_TUNING, NO_FINE_TUNING, FineTuningGain
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.request import OrderRequest
 from tests.orders.synthetic import (
@@ -275,11 +273,6 @@ def test_items_that_the_data_keeps_for_testing_are_not_training_data():
     assert order.extra_labels == 300
 
 
-def test_the_allowances_are_those_that_the_ground_truth_set():
-    file = Path(__file__).parents[2] / "experiments/ground_truth/scores/allowances.json"
-    assert vars(FORECAST_ERRORS) == json.loads(file.read_text())["all"]
-
-
 def test_a_delivery_of_single_labels_does_not_change_the_items_that_are_scored():
     data, features = synthetic_pilot(2_400, depth=np.repeat([3, 1], [600, 1_800]))
     grown = probe_evidence(data, features)
@@ -292,36 +285,55 @@ def test_a_delivery_of_single_labels_does_not_change_the_items_that_are_scored()
 
 
 def test_what_fine_tuning_adds_is_in_the_gain_and_can_turn_enough_into_buy():
-    tolerance = ask(cached_evidence(), 20_000, metric="kl_nats").order.gain.estimate + 0.01
+    tolerance = 1.2 * ask(cached_evidence(), 20_000, metric="kl_nats").order.gain.estimate
     request = OrderRequest.from_options(budget=20_000, metric="kl_nats", tolerance=tolerance)
-    fine_tuning = FineTuningGain(0.06, 800, 0.4)
     alone = Advisor(cached_evidence(), fine_tuning=NO_FINE_TUNING).decide(request)
-    tuned = Advisor(cached_evidence(), fine_tuning=fine_tuning).decide(request)
+    tuned = Advisor(cached_evidence(), fine_tuning=FINE_TUNING).decide(request)
     assert (alone.advice.verdict, tuned.advice.verdict) == ("enough", "buy")
-    # The next two tests check these methods against values that were worked out by hand.
-    noise_share = tuned.advice.noise_share.estimate
-    owned_size = 600 / (1 - noise_share + noise_share / 3)
-    sizes = np.array([owned_size, owned_size + 20_000])
-    before, after = fine_tuning.adjust_for_noise(noise_share).nats_at_size(sizes, learnt_nats=1)
-    added = after - before
     probes = alone.gain(alone.full_allocation)
-    assert tuned.advice.order.gain.estimate == pytest.approx(probes.estimate + added, abs=1e-4)
     assert tuned.advice.order.gain.high - tuned.advice.order.gain.low > probes.high - probes.low
 
 
-def test_fine_tuning_adds_nothing_to_few_items_and_never_more_than_the_probe_learnt():
-    fine_tuning = FineTuningGain(nats=0.08, from_items=1_000)
-    # At 2¹⁰ times the items from which it gains, an eighth of the gain is still to come.
-    sizes = np.array([10, 1_000, 1_024_000])
-    assert fine_tuning.nats_at_size(sizes, learnt_nats=1) == pytest.approx([0, 0, 0.07])
-    assert fine_tuning.nats_at_size(sizes, learnt_nats=0.016) == pytest.approx([0, 0, 0.014])
+def evidence_on_a_power_law(level, nats_left):
+    """Single labels of one class, whose loss is level + nats_left · (items / 1,000)^(−0.45)."""
+    data = synthetic_pilot(1_000)[0].with_counts(np.tile([1, 0, 0], (1_000, 1)))
+
+    def log_probs(loss):
+        right = np.exp(-loss)
+        return np.log(np.tile([right, (1 - right) / 2, (1 - right) / 2], (1_000, 1)))
+
+    points = [
+        CurvePoint(np.array([0, items]), log_probs(level + nats_left * (items / 1_000) ** -0.45))
+        for items in (125, 250, 500, 1_000)
+    ]
+    return Evidence(Split(data), np.arange(1_000), points, log_probs(1.1), "a model")
 
 
-def test_noisy_labels_lower_what_fine_tuning_adds_but_not_the_doubt():
-    usual = FineTuningGain(0.04, 1_000, 0.5)
-    clean, noisy = usual.adjust_for_noise(0.1), usual.adjust_for_noise(0.875)
-    assert (clean.nats, clean.nats * clean.relative_error) == pytest.approx((0.08, 0.04))
-    assert (noisy.nats, noisy.nats * noisy.relative_error) == pytest.approx((0.02, 0.02))
+@pytest.mark.parametrize("nats_left", [0.0, 0.002, 0.05])
+def test_fine_tuning_adds_a_multiple_of_what_the_probe_has_left_to_gain(nats_left):
+    """An encoder that knows the task, or a rare tag, has little left, however much is learnt."""
+    fine_tuning = FineTuningGain(multiple=2, from_items=1_000)
+    evidence = evidence_on_a_power_law(0.3, nats_left)
+    curve = Advisor(evidence, fine_tuning=fine_tuning).curve(Goal("kl_nats"))
+    # At 2¹⁰ times the items, the probe has 2^−4.5 of its gain left, and fine-tuning an eighth.
+    expected = nats_left * (1 - 2**-4.5 + 2 * 7 / 8)
+    assert curve.gain(1_000, 1_024_000).estimate == pytest.approx(expected, abs=1e-5)
+    assert curve.added_by_fine_tuning(900) == 0
+
+
+def test_a_steep_curve_raises_the_upper_bound_and_not_the_estimate():
+    steep, gentle = (
+        Advisor(evidence_on_a_power_law(level, 0.1)).curve(Goal("kl_nats")) for level in (0.9, 0.3)
+    )
+    assert (steep.has_bent, gentle.has_bent) == (False, True)
+    first, second = (curve.gain(1_000, 16_000) for curve in (steep, gentle))
+    assert first.estimate == pytest.approx(second.estimate, rel=1e-3)
+    assert first.high > 1.5 * second.high
+
+
+def test_noisy_labels_lower_what_fine_tuning_adds():
+    multiples = [FineTuningGain(2).adjust_for_noise(share).multiple for share in (0.1, 0.875)]
+    assert multiples == pytest.approx([4, 1])
 
 
 def test_a_refused_budget_names_the_least_that_pays():
