@@ -1,6 +1,9 @@
-"""Whole commands beside `stock_sweep`, and where a sweep's time goes. Caches start empty.
+"""A whole sweep beside two scripts that train the same fits, and checks of a sweep's shortcuts.
 
-BUDGETSWEEP_DATA=… python -m experiments.benchmark_sweep buyer paper probes quickstart picks cycling
+BUDGETSWEEP_DATA=… python -m experiments.benchmark_sweep speed probes picks cycling
+
+Caches start empty. `speed` adds to ground_truth/scores/sweep-speed.jsonl, and a stopped run
+resumes.
 """
 
 import os
@@ -8,6 +11,7 @@ import pickle
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -16,7 +20,6 @@ import numpy as np
 import pandas as pd
 import yaml
 
-import budgetsweep as bs
 from budgetsweep.config.reading import read_config
 from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.encoders import ENGLISH_MODELS
@@ -26,12 +29,14 @@ from budgetsweep.scoring.calibration import log_softmax
 from budgetsweep.scoring.fit_scores import choose_epoch
 from budgetsweep.scoring.metrics import cross_entropy_nats, label_shares
 from budgetsweep.store.store import Store
-from budgetsweep.sweep.driver import run_here
+from budgetsweep.sweep.driver import SweepRun, run_here
 from budgetsweep.sweep.planner import prepare_sweep
 from experiments.benchmark_advise import saved, seconds
 from experiments.ground_truth.market import Market
+from experiments.ground_truth.score_files import SCORES, run_cases
 
 COMMAND, RATES = ("-m", "budgetsweep"), [3e-4, 1e-4, 1e-3]
+RIVALS = ("cached", "stock")
 NLI = "cross-encoder/nli-MiniLM2-L6-H768"
 
 
@@ -40,22 +45,20 @@ def written(folder: Path, name: str, settings: dict[str, Any]) -> Path:
     return path
 
 
-def buyers_settings(folder: Path, dataset: str) -> dict[str, Any]:
-    """As `init` writes them for a pilot of 500 items, with three rates."""
-    pilot = saved(Market(dataset, 0, 500).pilot, folder / f"{dataset}.csv")
+def buyers_settings(folder: Path, dataset: str, items: int) -> dict[str, Any]:
+    """As `init` writes them for a pilot and a budget."""
+    pilot = saved(Market(dataset, 0, items).pilot, folder / f"{dataset}.csv")
     seconds(*COMMAND, "init", pilot, "--budget", 3_000, "-o", folder / "init.yaml", "--force")
-    settings = yaml.safe_load((folder / "init.yaml").read_text())
-    settings["training"] |= {"layers": 3, "learning_rate": RATES}
-    return settings
+    return yaml.safe_load((folder / "init.yaml").read_text())
 
 
-def stock_seconds(config: Path) -> float:
-    planner = prepare_sweep(read_config(config))[1]
-    planner.add_grid()
-    [subject], fits = (
-        planner.dataset_models,
-        [w.make_fit() for w in planner.fits.values() if w.purchase],
-    )
+def write_fits(config: Path) -> tuple[Path, int]:
+    """Save the fits that a finished sweep trained, so that a rival gets its race for nothing."""
+    store, planner = prepare_sweep(read_config(config))
+    with ExitStack() as stack:
+        SweepRun(store, planner, stack, publish=False, inline=True).execute()
+    [subject] = planner.dataset_models
+    fits = [planned.make_fit() for planned in planner.fits.values() if planned.purchase]
     sweep = {
         "model": str(subject.checkpoint.folder),
         "depth": subject.init.layer or subject.checkpoint.depth,
@@ -64,8 +67,7 @@ def stock_seconds(config: Path) -> float:
         "fits": [vars(fit) | {"recipe": vars(fit.recipe)} for fit in fits],
     }
     (file := config.with_suffix(".pickle")).write_bytes(pickle.dumps(sweep))
-    print(f"The stock sweep has {len(fits)} fits.", flush=True)
-    return seconds("-m", "experiments.stock_sweep", file)
+    return file, len(fits)
 
 
 def timed(config: Path) -> float:
@@ -84,22 +86,20 @@ def timed(config: Path) -> float:
     return total
 
 
-def buyer(folder: Path) -> None:
-    settings = buyers_settings(folder, "movies")
-    raced = timed(written(folder, "raced", settings))
-    whole = written(folder, "whole", settings | {"select": {"epoch": True, "recipe": True}})
-    same, stock = timed(whole), stock_seconds(whole)
-    print(f"Stock: {stock:.0f} s, {stock / raced:.2f}× the race, {stock / same:.2f}× the same fits")
+def speed(folder: Path) -> None:
+    """The sweep that `init` writes, in float32 like its rivals."""
 
+    def trial(dataset: str, items: int) -> dict[str, float]:
+        settings = buyers_settings(folder, dataset, items)
+        settings["training"]["precision"] = "float32"
+        ours = timed(config := written(folder, f"{dataset}-{items}", settings))
+        file, fits = write_fits(config)
+        rivals = {name: seconds("-m", f"experiments.{name}_sweep", file) for name in RIVALS}
+        return {"fits": fits, "budgetsweep": ours} | rivals
 
-def paper(folder: Path) -> None:
-    data = bs.load("chaosnli-s").take(range(400))
-    table = pd.DataFrame(data.counts, columns=data.classes).assign(**data.texts)
-    table.to_csv(folder / "items.csv", index=False)
-    sweep, training = {"k": [1, 3, 10, 100], "seeds": 1}, {"layers": 1}
-    settings = {"data": "items.csv", "models": NLI, "sweep": sweep, "training": training}
-    ours, stock = timed(config := written(folder, "paper", settings)), stock_seconds(config)
-    print(f"Stock: {stock:.0f} s, {stock / ours:.2f}×", flush=True)
+    cases = [{"dataset": name, "items": 300} for name in ("movies", "nyt")]
+    table = run_cases(SCORES / "sweep-speed.jsonl", cases, trial)
+    print(table.assign(**{f"{name} / ours": table[name] / table.budgetsweep for name in RIVALS}))
 
 
 def probes(folder: Path) -> None:
@@ -109,15 +109,11 @@ def probes(folder: Path) -> None:
         timed(written(folder, name, settings | {"training": training}))
 
 
-def quickstart(folder: Path) -> None:
-    settings = yaml.safe_load((Path(__file__).parents[1] / "cluster.yaml").read_text())
-    timed(written(folder, "quickstart", settings))
-
-
 def picks(folder: Path) -> None:
     """The race's winner among all recipes' test scores on the whole pilot. Not a timing."""
     for name in ("movies", "nyt", "politeness"):
-        settings = buyers_settings(folder, name)
+        settings = buyers_settings(folder, name, 500)
+        settings["training"] |= {"layers": 3, "learning_rate": RATES}
         settings["sweep"] |= {"k": 3, "items": "all"}
         del settings["costs"]
         raced = run_here(read_config(written(folder, name, settings)), False, inline=True).fits
@@ -152,7 +148,7 @@ def cycling(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {own.__name__: own for own in (buyer, paper, probes, quickstart, picks, cycling)}
+    parts = {own.__name__: own for own in (speed, probes, picks, cycling)}
     for part in sys.argv[1:]:
         with tempfile.TemporaryDirectory() as scratch:
             parts[part](Path(scratch))

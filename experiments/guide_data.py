@@ -1,13 +1,13 @@
 """The files of docs/guide.md, and stand-ins for its vendor and its language model.
 
-python -m experiments.guide_data JOB texts                   # texts.csv, new.csv and how.txt
-python -m experiments.guide_data JOB serve                   # prints an address for --url
-python -m experiments.guide_data JOB deliver LIST DELIVERY
-python -m experiments.guide_data JOB score PREDICTIONS       # against people's majority
+python -m experiments.guide_data texts                   # texts.csv, new.csv and how.txt
+python -m experiments.guide_data serve                   # prints an address for --url
+python -m experiments.guide_data deliver LIST DELIVERY
+python -m experiments.guide_data score PREDICTIONS       # against people's majority
 
-JOB is `tweets`, from MD-Agreement (Leonardelli et al., 2021), or `news`, from BABE (Spinde et al.,
-2021). The vendor hands out the dataset's real labels. The server replays a language model's
-recorded labels, with any confidences, and counts four bytes as a token.
+The tweets are MD-Agreement's (Leonardelli et al., 2021). The vendor hands out the dataset's real
+labels. The server replays a language model's recorded labels with their confidences, and counts
+four bytes as a token.
 """
 
 import json
@@ -23,27 +23,22 @@ import pandas as pd
 from tests.campaign.chat import chat_server, completion
 
 NEW_ITEMS = 1_000
-JOBS = {
-    "tweets": ("md_agreement_llm", "llm", "Is this tweet offensive to anyone, or fine?"),
-    "news": ("media_bias_llms", "gpt35", "Is the wording of this sentence biased?"),
-}
+INSTRUCTIONS = "Is this tweet offensive to anyone, or fine?\n"
 
 
-def write_texts(job: str, items: pd.DataFrame) -> None:
+def write_texts(items: pd.DataFrame) -> None:
     items[:-NEW_ITEMS][["id", "text"]].to_csv("texts.csv", index=False)
     items[-NEW_ITEMS:][["id", "text"]].to_csv("new.csv", index=False)
-    Path("how.txt").write_text(JOBS[job][2] + "\n")
+    Path("how.txt").write_text(INSTRUCTIONS)
 
 
-def serve(job: str, items: pd.DataFrame) -> None:
-    machine = JOBS[job][1]
+def serve(items: pd.DataFrame) -> None:
     by_words = {" ".join(row["text"].split()): row for row in items.to_dict("records")}
 
     def reply(text: str, request: dict[str, Any]) -> tuple[int, dict[str, Any]]:
         row = by_words[" ".join(text.split())]
-        answer = json.dumps({"label": row[machine]})
-        confidence = row.get(f"{machine}_confidence")
-        tokens = [{"token": answer, "logprob": math.log(confidence)}] if confidence else None
+        answer = json.dumps({"label": row["llm"]})
+        tokens = [{"token": answer, "logprob": math.log(row["llm_confidence"])}]
         usage = len(json.dumps(request["messages"])) // 4, len(answer) // 4
         return completion(answer, usage=usage, logprobs={"content": tokens})
 
@@ -53,7 +48,7 @@ def serve(job: str, items: pd.DataFrame) -> None:
         threading.Event().wait()
 
 
-def deliver(_: str, items: pd.DataFrame, wanted: str, delivery: str) -> None:
+def deliver(items: pd.DataFrame, wanted: str, delivery: str) -> None:
     labels = items.explode(["annotations", "annotators"]).sample(frac=1, random_state=0)
     labels = labels.rename(columns={"annotations": "label", "annotators": "annotator"})
     labels["turn"] = labels.groupby("id").cumcount().to_numpy()
@@ -62,19 +57,17 @@ def deliver(_: str, items: pd.DataFrame, wanted: str, delivery: str) -> None:
     rows[["id", "text", "annotator", "label"]].to_csv(delivery, index=False)
 
 
-def score(_: str, items: pd.DataFrame, predictions: str) -> None:
+def score(items: pd.DataFrame, predictions: str) -> None:
     rows = pd.read_csv(predictions, dtype={"id": str}).merge(items[["id", "annotations"]], on="id")
     is_right = pd.Series(
         [2 * row.annotations.count(row.label) > len(row.annotations) for row in rows.itertuples()]
     )
     print(f"{is_right.mean():.3f} on all {len(rows):,} rows")
-    if "unsure" in rows:
-        print(f"{is_right[~rows.unsure].mean():.3f} on the {(~rows.unsure).sum():,} sure ones")
 
 
 if __name__ == "__main__":
-    job, action, *files = sys.argv[1:]
-    path = Path(os.environ["BUDGETSWEEP_DATA"], "large", f"{JOBS[job][0]}.jsonl.gz")
+    action, *files = sys.argv[1:]
+    path = Path(os.environ["BUDGETSWEEP_DATA"], "large/md_agreement_llm.jsonl.gz")
     items = pd.read_json(path, lines=True, dtype=False).drop_duplicates("text")
     actions = {"texts": write_texts, "serve": serve, "deliver": deliver, "score": score}
-    actions[action](job, items.sample(frac=1, random_state=0), *files)
+    actions[action](items.sample(frac=1, random_state=0), *files)

@@ -16,7 +16,7 @@ from budgetsweep.learners.sample_weights import predict_out_of_sample
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.cross_validation import measure_learning_curve
 from budgetsweep.orders.goal import Goal
-from experiments.ground_truth.tables import judged
+from experiments.ground_truth.summaries import judged
 
 PILOT, TEST, WIDTH, PILOTS = 900, 4_000, 128, 6
 NEW_ITEMS = (1_800, 6_300)

@@ -1,7 +1,8 @@
 """The sweep that one would write without budgetsweep: Ray Tune, `Trainer` and MLflow.
 
 `benchmark_sweep` runs it on a file of the same fits. Actors are reused and keep the tokens, batches
-are grouped by length, and the same layers are frozen or cut off.
+are grouped by length, and the same layers are frozen or cut off. There is no dropout, as in a fit
+that starts from the probe.
 """
 
 import pickle
@@ -33,7 +34,11 @@ def train(trial: dict[str, Any]) -> dict[str, float]:
     fit, recipe = (own := sweep["fits"][trial["number"]]), own["recipe"]
     transformers.set_seed(fit["seed"])
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        sweep["model"], num_labels=sweep["shares"].shape[1], num_hidden_layers=sweep["depth"]
+        sweep["model"],
+        num_labels=sweep["shares"].shape[1],
+        num_hidden_layers=sweep["depth"],
+        hidden_dropout_prob=0.0,
+        attention_probs_dropout_prob=0.0,
     )
     model.base_model.embeddings.requires_grad_(False)
     model.base_model.encoder.layer[: -recipe["layers"]].requires_grad_(False)

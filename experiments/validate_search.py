@@ -5,22 +5,21 @@
 Each search is a line of ground_truth/scores/search.jsonl, and a stopped run resumes.
 """
 
-import json
 import logging
 from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
 
-import pandas as pd
 from scipy import stats
 
 from budgetsweep.config.reading import read_config
 from budgetsweep.sweep.driver import SweepRun
 from budgetsweep.sweep.planner import prepare_sweep
 from budgetsweep.sweep.search import run_search
+from experiments.ground_truth.score_files import SCORES, run_cases
 
 SPACE = Path(__file__).with_name("search.yaml")
-RESULTS = Path(__file__).parent / "ground_truth/scores/search.jsonl"
+RESULTS = SCORES / "search.jsonl"
 VARIANTS = {
     "guided": ["search.prune=false"],
     "random": ["search.prune=false", "search.sampler=random"],
@@ -42,14 +41,11 @@ def searched(settings: list[str]) -> dict[str, float]:
 
 def main() -> None:
     logging.basicConfig(level=logging.WARNING)
-    lines = RESULTS.read_text().splitlines() if RESULTS.exists() else []
-    done = {(row["seed"], row["variant"]) for row in map(json.loads, lines)}
-    for seed, variant in product(range(10), VARIANTS):
-        if (seed, variant) not in done:
-            row = searched([*VARIANTS[variant], f"search.seed={seed}"])
-            with RESULTS.open("a") as file:
-                print(json.dumps({"seed": seed, "variant": variant} | row), file=file)
-    table = pd.read_json(RESULTS, lines=True)
+    table = run_cases(
+        RESULTS,
+        ({"seed": seed, "variant": variant} for seed, variant in product(range(10), VARIANTS)),
+        lambda seed, variant: searched([*VARIANTS[variant], f"search.seed={seed}"]),
+    )
     print(table.groupby("variant")[["fits", "dev", "holdout"]].mean().round(4))
     for score, rival in product(("dev", "holdout"), ("random", "pruned")):
         by_seed = table.pivot_table(score, "seed", "variant")

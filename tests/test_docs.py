@@ -20,7 +20,7 @@ from docs import write_config_page
 from tests import sweeps
 from tests.artifacts import simulated
 from tests.campaign import vendor
-from tests.campaign.chat import chat_server, completion
+from tests.campaign.chat import chat_server
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -42,6 +42,20 @@ def test_links_lead_somewhere(page):
         text = (page.parent / (name or page.name)).read_text(encoding="utf-8")
         headings = [re.sub(r"[^\w -]", "", h).lower() for h in re.findall(r"(?m)^#+ (.*)", text)]
         assert anchor in [heading.replace(" ", "-") for heading in headings], name
+
+
+def test_the_site_has_every_page_and_every_public_name():
+    listed = re.findall(r"(?m): ([\w-]+\.md)$", (ROOT / "mkdocs.yml").read_text())
+    assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md"))
+    names = re.findall(r"(?m)^::: .*\.(\w+)$", (ROOT / "docs/api.md").read_text())
+    assert set(names) == {*bs.__all__, *bs.artifacts.__all__} - {"artifacts"}
+
+
+def test_nothing_is_installed_by_our_name():
+    """The package is on no index, so that would fetch nothing, or a stranger's package."""
+    for file in (*PAGES, *ROOT.glob("budgetsweep/**/*.py")):
+        text = file.read_text(encoding="utf-8")
+        assert not re.search(r"pip install ['\"]?budgetsweep", text), file
 
 
 @pytest.fixture
@@ -79,7 +93,9 @@ def simulate_the_crowd(folder):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "python") and p.stem != "guide"], ids=lambda p: p.name
+    "page",
+    [p for p in PAGES if blocks(p, "python") and "tutorial" not in p.stem],
+    ids=lambda p: p.name,
 )
 def test_python_examples_run(page, readers_folder, capsys):
     names = {} if page.stem in ("python", "extending") else {"bs": bs}  # those show their imports
@@ -129,23 +145,12 @@ def test_the_guides_commands_run(tmp_path, monkeypatch, tiny_model):
             vendor.simulated_vendor(words[-1], words[-1].replace(".csv", "-labelled.csv"))
 
     guide = commands(*blocks(ROOT / "docs/guide.md", "sh"))
-    second_team = next(number for number, words in enumerate(guide) if "news" in words)
     with chat_server() as chat:
-        stand_ins = {"fine,offensive": ",".join(vendor.CLASSES), "0.85": "0.7"}
+        stand_ins = {"fine,offensive": ",".join(vendor.CLASSES)}
         stand_ins["http://127.0.0.1:8000/v1"] = chat.url
-        for words in guide[:second_team]:
+        for words in guide:
             run(words)
-        assert len(pd.read_csv("labelled.csv")) == 1_200 and len(pd.read_csv("labels.csv")) == 50
-
-        stand_ins |= {"tweets": "news"}
-        chat.reply = lambda text, _: completion(vendor.CLASSES[len(text) % 3])
-        Path("pilot.csv").unlink()
-        Path("pilot-instructions.txt").unlink()
-        for words in guide[:5] + guide[second_team:]:
-            run(words)
-    assert Path("news/report.html").is_file() and len(pd.read_csv("predictions.csv")) == 50
-    exec(blocks(ROOT / "docs/guide.md", "python")[0], names := {})
-    assert names["classify"]("baker writing")[0]["label"] in vendor.CLASSES
+    assert len(pd.read_csv("labelled.csv")) == 1_200 and len(pd.read_csv("labels.csv")) == 50
 
 
 @pytest.mark.parametrize(

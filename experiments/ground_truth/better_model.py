@@ -3,8 +3,8 @@
     python -m experiments.ground_truth.better_model release today trainer [--datasets NAME…]
 
 A pilot has 300 items with 3 labels, and the purchase is a single label on 900 more. Each result is
-a line of scores/better-model.jsonl, and a stopped run resumes. Without a method, it prints the
-tables.
+a line of scores/better-model-METHOD.jsonl, and a stopped run resumes. Without a method, it prints
+the tables.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from scipy import sparse
+from scipy import sparse, stats
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -35,9 +35,10 @@ from budgetsweep.data.texts import keep_text_ends, model_inputs
 from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.probe import exportable_probe
 from experiments.ground_truth import rivals
-from experiments.ground_truth.market import PILOT_DEPTH, SCORES, Market
+from experiments.ground_truth.market import PILOT_DEPTH, Market
+from experiments.ground_truth.score_files import REPOSITORY, SCORES, read_scores, run_cases
 
-RESULTS = SCORES / "better-model.jsonl"
+METHODS = ("release", "today", "trainer")
 RELEASE = "4bc305ce23680be98ffe2a3d74ed77ef5a3e57d0"
 TUNED_ON = ("md-agreement", "nyt", "circa")
 HELD_OUT = ("politeness", "movies", "davidson", "told-br")
@@ -149,9 +150,7 @@ def exports(method: str, market: SmallMarket, runner: TestRunner, cache: Path) -
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         commit = RELEASE if method == "release" else "HEAD"
-        code = subprocess.check_output(
-            ["git", "archive", commit, "budgetsweep"], cwd=rivals.REPOSITORY
-        )
+        code = subprocess.check_output(["git", "archive", commit, "budgetsweep"], cwd=REPOSITORY)
         subprocess.run(["tar", "-x"], input=code, cwd=folder, check=True)
         write_labels(market.bought("pilot"), folder / "pilot.jsonl")
         write_labels(new, folder / "delivery.jsonl")
@@ -254,31 +253,28 @@ def trainer(market: SmallMarket) -> Iterator[dict]:
     yield row | market.score(log_softmax(scale * logits, axis=1))
 
 
-def stored() -> pd.DataFrame:
-    if not RESULTS.exists():
-        return pd.DataFrame(columns=["method", "dataset", "seed"])
-    return pd.read_json(RESULTS, lines=True)
+def results_file(method: str) -> Path:
+    """The rivals do not run today's code, so each method has a file, and a version, of its own."""
+    return SCORES / f"better-model-{method}.jsonl"
 
 
 def run(method: str, name: str, pilots: int) -> None:
-    done = stored().query("method == @method and dataset == @name").seed
     runner = TestRunner(SmallMarket(name, 0))
     with tempfile.TemporaryDirectory() as cache:
         os.environ["BUDGETSWEEP_CACHE"] = cache
-        for seed in sorted(set(range(pilots)) - set(done)):
-            market = SmallMarket(name, seed)
-            rows = (
-                trainer(market)
-                if method == "trainer"
-                else exports(method, market, runner, Path(cache))
-            )
-            lines = [json.dumps({"dataset": name, "seed": seed} | row) + "\n" for row in rows]
-            with RESULTS.open("a") as file:
-                file.write("".join(lines))
+
+        def trial(dataset: str, seed: int) -> Iterator[dict]:
+            market = SmallMarket(dataset, seed)
+            if method == "trainer":
+                return trainer(market)
+            return exports(method, market, runner, Path(cache))
+
+        cases = ({"dataset": name, "seed": seed} for seed in range(pilots))
+        run_cases(results_file(method), cases, trial, RELEASE[:10] if method == "release" else None)
 
 
 def print_tables() -> None:
-    table = stored()
+    table = pd.concat([read_scores(results_file(method)) for method in METHODS], ignore_index=True)
     table["score"] = table.accuracy.fillna(table.get("average_precision", np.nan))
     for stage, rows in table.groupby("stage"):
         for value in ("score", "nats", "cpu_seconds"):
@@ -292,7 +288,7 @@ def print_tables() -> None:
             print(
                 f"over {rival}:",
                 {k: round(v, 4) for k, v in means.items()},
-                f"se {gains.sem():.4f}",
+                f"± {stats.t.ppf(0.975, len(gains) - 1) * gains.sem():.4f}",
             )
 
 

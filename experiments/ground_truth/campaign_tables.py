@@ -10,8 +10,8 @@ import pandas as pd
 from scipy.optimize import isotonic_regression
 
 from experiments.ground_truth.campaigns import ITEM_COST, LABELS
-from experiments.ground_truth.market import SOURCES
-from experiments.ground_truth.tables import read
+from experiments.ground_truth.market import SENTENCE_TASKS
+from experiments.ground_truth.summaries import read_tasks
 
 RESAMPLES = 2_000
 WAYS = ("next", "activelab", "single")
@@ -63,7 +63,8 @@ def show(title: str, columns: dict[str, dict[str, np.ndarray]], form: str) -> No
 
 
 def main() -> None:
-    curves = {n: Curves(read("campaigns", n)) for n in SOURCES if not SOURCES[n].focus}
+    scores = dict(list(read_tasks(["campaigns"], SENTENCE_TASKS)["campaigns"].groupby("dataset")))
+    curves = {name: Curves(scores[name]) for name, own in SENTENCE_TASKS.items() if not own.focus}
 
     def per_dataset(figure: Callable[[Curves], np.ndarray], summary: Callable) -> dict:
         rows = {name: figure(own) for name, own in curves.items()}
@@ -82,7 +83,7 @@ def main() -> None:
     loss = {way: per_dataset(lambda c, w=way: c.extra_nats(w), np.mean) for way in WAYS[:2]}
     show("Cross-entropy over that of random single labels", loss, "+.4f")
 
-    focus = Curves(read("campaigns", "davidson-focus"), "average_precision")
+    focus = Curves(scores["davidson-focus"], "average_precision")
     shares = {
         way: {f"{n:,}": focus.needed(way, focus.score_at("single", n)) / n for n in (2_000, LABELS)}
         for way in WAYS[:2]

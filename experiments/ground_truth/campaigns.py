@@ -12,13 +12,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import budgetsweep as bs
 from budgetsweep.budgets.round_selection import round_size
 from budgetsweep.learners.sample_weights import predict_out_of_sample
-from experiments.ground_truth.market import SCORES, SOURCES, Market
+from experiments.ground_truth.market import SENTENCE_TASKS, Market
 from experiments.ground_truth.probe_grid import probe
+from experiments.ground_truth.score_files import SCORES, write_scores
 
 SEEDS, FIRST_ITEMS, LABELS = 10, 500, 6_000
 ITEM_COST = 2
@@ -107,7 +107,7 @@ def campaigns(market: Market) -> dict[str, Iterator[np.ndarray]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("datasets", nargs="*", default=list(SOURCES))
+    parser.add_argument("datasets", nargs="*", default=list(SENTENCE_TASKS))
     logging.disable(logging.INFO)
     for name in parser.parse_args().datasets:
         records = [
@@ -117,7 +117,7 @@ def main() -> None:
             for way, rounds in campaigns(market).items()
             for depths in rounds
         ]
-        pd.DataFrame(records).round(5).to_csv(SCORES / f"campaigns-{name}.csv", index=False)
+        write_scores(SCORES / f"campaigns-{name}.csv", records)
         print(name, "done", flush=True)
 
 

@@ -21,10 +21,11 @@ from budgetsweep.learners.encoders import ENGLISH_MODELS
 from budgetsweep.models.label_checks import LabelCheck
 from budgetsweep.readers.deliveries import Delivery, Label
 from experiments.ground_truth.jobs import INDEPENDENT, MAIN, Job, run
-from experiments.ground_truth.market import EVERY_SOURCE, SCORES
+from experiments.ground_truth.market import EVERY_SOURCE
+from experiments.ground_truth.score_files import SCORES
 
 SIZES = (200, 1_000)
-PILOTS = dict.fromkeys(MAIN, 20) | dict.fromkeys(INDEPENDENT, 5)
+PILOTS = dict.fromkeys(MAIN, 5) | dict.fromkeys(INDEPENDENT, 2)
 CAMPAIGNS = dict.fromkeys(MAIN, 1)
 RECEIVED = ("honest", "honest, sorted by label", "half shuffled", "second half one class")
 
@@ -138,7 +139,7 @@ def campaign_trial(name: str, seed: int) -> Iterator[dict[str, Any]]:
 
 
 def show(title: str, table: pd.DataFrame, by: list[str]) -> None:
-    groups = table.groupby(by)[list(table.columns[4:])]
+    groups = table.groupby(by)[list(table.columns[4:].drop("code"))]
     shares = (100 * groups.mean()).round(1).assign(rounds=groups.size())
     print(f"\n{title}: % held\n{shares.T.to_string()}")
 

@@ -18,6 +18,7 @@ from budgetsweep.learners.fits import Fit
 from budgetsweep.learners.probe import FixedProbe, Probe, exportable_probe
 from budgetsweep.readers.deliveries import Label, build_label_table, delivery_from_annotations
 from experiments.ground_truth.market import EVERY_SOURCE, PILOT_DEPTH, load
+from experiments.ground_truth.score_files import run_cases
 
 MAIN = ("md-agreement", "politeness", "movies", "nyt", "davidson")
 INDEPENDENT = ("told-br", "relations", "circa")
@@ -152,11 +153,9 @@ def run(
     results: Path, seeds: dict[str, int], trial: Callable[[str, int], Iterable[dict[str, Any]]]
 ) -> pd.DataFrame:
     """Run each dataset's trials that a CSV file lacks, add their rows to it, and return all."""
-    table = pd.read_csv(results) if results.exists() else pd.DataFrame(columns=["dataset", "seed"])
-    for name, count in seeds.items():
-        for seed in range(FIRST_SEED, FIRST_SEED + count):
-            if not ((table.dataset == name) & (table.seed == seed)).any():
-                rows = pd.DataFrame({"dataset": name, "seed": seed} | r for r in trial(name, seed))
-                table = pd.concat([table, rows]) if len(table) else rows
-                table.to_csv(results, index=False, float_format="%.4g")
-    return pd.read_csv(results)
+    cases = (
+        {"dataset": name, "seed": seed}
+        for name, count in seeds.items()
+        for seed in range(FIRST_SEED, FIRST_SEED + count)
+    )
+    return run_cases(results, cases, lambda dataset, seed: trial(dataset, seed))

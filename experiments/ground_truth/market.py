@@ -16,7 +16,6 @@ from budgetsweep.data.labels import LabelTable
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.request import OrderRequest
 
-SCORES = Path(__file__).with_name("scores")
 PILOT_DEPTH = 3
 TEST_ITEMS = 2_500
 
@@ -33,8 +32,12 @@ class Source:
     has_confidence: bool = True
     metric: str = "accuracy"
 
+    @property
+    def pilot_depth(self) -> int:
+        return min(PILOT_DEPTH, self.deepest)
 
-SOURCES = {
+
+SENTENCE_TASKS = {
     "md-agreement": Source("large/md_agreement.jsonl.gz", 5),
     "politeness": Source("large/politeness.jsonl.gz", 5, bins=(12, 16)),
     "movies": Source("large/vader_movies.jsonl.gz", 15, bins=(0, 1)),
@@ -44,14 +47,16 @@ SOURCES = {
         "layouts/davidson_counts.csv", 3, 1_000, focus="hate_speech", metric="average_precision"
     ),
 }
-INDEPENDENT = {
+TASKS = SENTENCE_TASKS | {
     "told-br": Source("large/told_br.jsonl.gz", 3, 1_000, metric="average_precision"),
     "relations": Source("large/relations.jsonl.gz", 10, 500, metric="average_precision"),
     "germs": Source("large/germs.jsonl.gz", 4, metric="rps"),
     "circa": Source("large/circa.jsonl.gz", 4),
     "snli": Source("snli/snli_1.0_test.jsonl.gz", 4),
+    "emotions": Source("large/goemotions_gpt4.jsonl.gz", 1, 1_000, metric="average_precision"),
+    "bias": Source("large/media_bias_llms.jsonl.gz", 4, 300),
 }
-"""Nothing in the product is set on these."""
+"""The tasks on which orders and forecasts are checked. Two of them share a dataset."""
 _BIAS_MACHINES = ("gpt4", "gpt35", "flan_ul2", "zephyr", "mistral", "flan_t5_base")
 WITH_MACHINE = {
     "nyt-llm": Source("large/vader_nyt_llm.jsonl.gz", 20, machines=("llm",)),
@@ -69,13 +74,16 @@ WITH_MACHINE = {
         metric="average_precision",
     ),
 }
-EVERY_SOURCE = SOURCES | INDEPENDENT | WITH_MACHINE
+EVERY_SOURCE = TASKS | WITH_MACHINE
 
 
 @cache
 def load(name: str) -> bs.Annotations:
     """One copy of each text, so that no test text is ever bought."""
     source = EVERY_SOURCE[name]
+    for other, with_machine in WITH_MACHINE.items():
+        if with_machine.file == source.file and not source.machines:
+            return replace(load(other).with_only_machines(), name=name)
     options = {"bins": list(source.bins)} if source.bins else {}
     options |= {"ordinal": True} if source.metric == "rps" else {}
     if source.machines:
@@ -102,7 +110,7 @@ class Market:
 
     @property
     def pilot(self) -> bs.Annotations:
-        return self.annotations(np.full(self.source.pilot_items, PILOT_DEPTH))
+        return self.annotations(np.full(self.source.pilot_items, self.source.pilot_depth))
 
     def annotations(self, depths: np.ndarray) -> bs.Annotations:
         rows, counts = self.buy(depths)
@@ -130,7 +138,7 @@ class Market:
 
     def depths(self, new_items: int, new_labels: int, extra_labels: int = 0) -> np.ndarray:
         """Labels per item after an order, each kind spread as evenly as it goes."""
-        old = PILOT_DEPTH + _spread(extra_labels, self.source.pilot_items)
+        old = self.source.pilot_depth + _spread(extra_labels, self.source.pilot_items)
         return np.concatenate([old, _spread(new_labels, new_items)])
 
     def score(self, log_probs: np.ndarray, every_metric: bool = False) -> dict[str, float]:
@@ -181,7 +189,7 @@ class Market:
         test = self.data.take(self.test)
         draws = 10 if self.source.deepest > PILOT_DEPTH else 1
         return [
-            tally_first_labels(test, np.full(len(test), PILOT_DEPTH), 1_000 + n)
+            tally_first_labels(test, np.full(len(test), self.source.pilot_depth), 1_000 + n)
             for n in range(draws)
         ]
 

@@ -21,8 +21,9 @@ from sklearn.svm import SVC
 from budgetsweep.learners.probe import Probe
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.request import OrderRequest
-from experiments.ground_truth.market import SCORES, Market
+from experiments.ground_truth.market import Market
 from experiments.ground_truth.probe_grid import evidence, probe
+from experiments.ground_truth.score_files import SCORES, write_scores
 
 PILOTS, RESAMPLES, LEAST_GAP = 5, 1_000, 0.01
 
@@ -69,7 +70,7 @@ def main() -> None:
                 about["pair_disagreement"] = better.any(axis=1).mean()
                 records.append(about | vars(tests) | {"power": significant / RESAMPLES})
     table = pd.DataFrame(records).round(4)
-    table.to_csv(SCORES / "power-nyt.csv", index=False)
+    write_scores(SCORES / "power-nyt.csv", records)
     print(
         table.groupby(["item_cost", "pair"])
         .mean()

@@ -1,16 +1,11 @@
-"""Train the probe on each pilot plus each of a grid of purchases. Writes scores/probe-DATASET.csv.
+"""Train the probe on a pilot plus each of a grid of purchases, and score it on untouched items."""
 
-python -m experiments.ground_truth.probe_grid movies nyt
-"""
-
-import argparse
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from budgetsweep.learners.encoders import Encoder
 from budgetsweep.learners.probe import Probe
@@ -19,10 +14,8 @@ from budgetsweep.models.choice import ModelChoice
 from budgetsweep.models.shortlist import Entrant
 from budgetsweep.orders.advisor import Advisor
 from budgetsweep.orders.evidence import Evidence
-from budgetsweep.orders.fine_tuning import NO_FINE_TUNING
-from experiments.ground_truth.market import PILOT_DEPTH, SCORES, SOURCES, Market, load
+from experiments.ground_truth.market import PILOT_DEPTH, Market, load
 
-PILOTS = 10
 DEPTHS = (1, 2, 3, 5, 10)
 NEW_ITEMS = (0, 0.15, 0.4, 1, 2, 4.5, 9)
 """As multiples of the pilot's. All that are for sale come last."""
@@ -48,8 +41,8 @@ def choice(market: Market) -> ModelChoice:
 
 @lru_cache(maxsize=2)
 def advisor(market: Market) -> Advisor:
-    """For the probe alone."""
-    return choice(market).advisor(NO_FINE_TUNING)
+    """That of `advise`, for the model that `export` trains."""
+    return choice(market).advisor()
 
 
 def evidence(market: Market) -> Evidence:
@@ -81,21 +74,10 @@ def grid(market: Market) -> Iterator[dict[str, object]]:
         purchases = {("mixed", k): market.depths(items, items * k) for k in depths}
         purchases |= {("topped", k): np.full(pilot + items, k) for k in depths if k > PILOT_DEPTH}
         purchases["single", 1] = np.ones(pilot + items, dtype=int)
-        purchases["unweighted", 1] = purchases["mixed", 1]
+        if not items:
+            purchases = {key: own for key, own in purchases.items() if key[0] != "mixed"}
+            purchases["mixed", 1] = market.depths(0, 0)
         for (kind, depth), bought in purchases.items():
-            scores = train(market, bought, 0 if kind == "unweighted" else noise_share)
+            scores = train(market, bought, noise_share)
             place = {"seed": market.seed, "kind": kind, "new_items": items, "depth": depth}
             yield place | {"noise_share": noise_share} | scores
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("datasets", nargs="*", default=list(SOURCES))
-    for name in parser.parse_args().datasets:
-        table = pd.DataFrame(row for seed in range(PILOTS) for row in grid(Market(name, seed)))
-        table.round(5).to_csv(SCORES / f"probe-{name}.csv", index=False)
-        print(name, "done", flush=True)
-
-
-if __name__ == "__main__":
-    main()

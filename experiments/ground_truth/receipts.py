@@ -7,7 +7,6 @@ probe. After it, it is that of the exported model over one that was exported on 
 result is a line of scores/receipts.jsonl, and a stopped run resumes.
 """
 
-import json
 import logging
 import tempfile
 from itertools import product
@@ -21,7 +20,8 @@ import budgetsweep as bs
 from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.probe import exportable_probe
 from budgetsweep.learners.sample_weights import predict_out_of_sample
-from experiments.ground_truth.market import PILOT_DEPTH, SCORES, Market
+from experiments.ground_truth.market import PILOT_DEPTH, Market
+from experiments.ground_truth.score_files import SCORES, run_cases
 
 RESULTS = SCORES / "receipts.jsonl"
 ENCODERS = {
@@ -85,12 +85,13 @@ def trial(market: Market, folder: Path) -> dict[str, Any]:
 def main() -> None:
     """Run the trials that have no result yet, and print each, and the means by dataset."""
     logging.disable(logging.WARNING)
-    rows = list(map(json.loads, RESULTS.read_text().splitlines())) if RESULTS.exists() else []
-    for seed, name in product(SEEDS, ENCODERS):
-        if not any((row["dataset"], row["seed"]) == (name, seed) for row in rows):
-            with tempfile.TemporaryDirectory() as folder, RESULTS.open("a") as file:
-                rows.append(trial(Market(name, seed, PILOT_ITEMS), Path(folder)))
-                print(json.dumps(rows[-1]), file=file)
+
+    def in_a_folder(dataset: str, seed: int) -> dict[str, Any]:
+        with tempfile.TemporaryDirectory() as folder:
+            return trial(Market(dataset, seed, PILOT_ITEMS), Path(folder))
+
+    cases = ({"dataset": name, "seed": seed} for seed, name in product(SEEDS, ENCODERS))
+    rows = run_cases(RESULTS, cases, in_a_folder).to_dict("records")
     table = pd.DataFrame(
         {"on": model, "dataset": row["dataset"]} | row[model]
         for model in ("probe", "export")

@@ -1,9 +1,7 @@
 """Whole jobs from `start`, in which a dataset's recorded labels answer for people and models."""
 
 import json
-import tempfile
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,12 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock, Timeout
 from sklearn.metrics import average_precision_score
 
 import budgetsweep as bs
 from budgetsweep.budgets.queues import keep_first_labels
-from budgetsweep.hashing import digest
 from budgetsweep.learners.encoders import ENGLISH_MODELS
 from experiments.ground_truth.market import Market
 
@@ -137,21 +133,3 @@ class ReplayedJob:
             table[name] = np.where(is_given, np.array(words, dtype=object), "")
             table[f"{name}_confidence"] = np.where(is_given, machine.confidence, np.nan)
         return table
-
-
-def run_cases(
-    results: Path, cases: Iterable[dict[str, Any]], trial: Callable[..., dict[str, Any]]
-) -> pd.DataFrame:
-    """Run each case that a JSON Lines file lacks, and return all rows. Runs may share the work."""
-
-    def stored() -> list[dict[str, Any]]:
-        return list(map(json.loads, results.read_text().splitlines())) if results.exists() else []
-
-    for case in cases:
-        claim = Path(tempfile.gettempdir(), f"{results.stem}-{digest(case)}.lock")
-        with suppress(Timeout), FileLock(claim, timeout=0):
-            if not any(case.items() <= row.items() for row in stored()):
-                row = case | trial(**case)
-                with results.open("a") as file:
-                    print(json.dumps(row), file=file)
-    return pd.DataFrame(stored())

@@ -19,7 +19,8 @@ from budgetsweep.learners.learner import Learner
 from budgetsweep.readers.deliveries import build_label_table
 from budgetsweep.scoring.label_errors import PANEL_SIZE
 from experiments.ground_truth.jobs import INDEPENDENT, MAIN, Job, run
-from experiments.ground_truth.market import PILOT_DEPTH, SCORES
+from experiments.ground_truth.market import PILOT_DEPTH
+from experiments.ground_truth.score_files import SCORES
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 PILOTS = dict.fromkeys([*MAIN, "md-agreement with MiniLM"], 10) | dict.fromkeys(INDEPENDENT, 5)
@@ -104,7 +105,7 @@ def trial(name: str, seed: int, review: Review = doubtful_labels) -> Iterator[di
 
 def show(table: pd.DataFrame) -> None:
     main = table[table.dataset.isin(MAIN)].assign(dataset="all main")
-    means = pd.concat([table, main]).groupby(["pilot depth", "dataset"]).mean()
+    means = pd.concat([table, main]).groupby(["pilot depth", "dataset"]).mean(numeric_only=True)
     shown = means[["listed", *BANDS, "rare in top 100", "unseen in top 100"]].copy()
     for part in ("top", *BANDS):
         for kind in ("said", "wrong"):

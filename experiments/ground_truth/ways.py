@@ -1,20 +1,17 @@
 """The way that `advise` recommends after `start`, against every way's score on untouched items.
 
-    python -m experiments.ground_truth.ways            # the figures, on pilots that set nothing
-    python -m experiments.ground_truth.ways --design   # the pilot's depth, on other pilots
+    python -m experiments.ground_truth.ways
 
 The trained ways are scored with the order's probe, since exporting each would take days. Results
-are lines of scores/ways.jsonl and scores/ways-design.jsonl, and a stopped run resumes.
+are lines of scores/ways.jsonl, and a stopped run resumes.
 """
 
-import argparse
 import logging
 import tempfile
 from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -24,24 +21,23 @@ from budgetsweep.learners.checkpoints import find_checkpoint
 from budgetsweep.learners.correction import MachineLabelCorrection
 from budgetsweep.learners.probe import FixedProbe, exportable_probe
 from budgetsweep.learners.sample_weights import predict_out_of_sample
-from budgetsweep.orders import pilots
 from budgetsweep.orders.answer import Way
-from experiments.ground_truth.market import SCORES, WITH_MACHINE, Market
+from experiments.ground_truth.market import WITH_MACHINE, Market
 from experiments.ground_truth.replayed_jobs import (
     ENCODER,
     LABEL_COST,
     MOST_FOR_SALE,
     ReplayedJob,
-    run_cases,
 )
+from experiments.ground_truth.score_files import SCORES, run_cases
+from experiments.ground_truth.summaries import show, show_differences
 
 CASES = [(name, machine) for name, source in WITH_MACHINE.items() for machine in source.machines]
 BUDGETS = (50, 300)
-SEEDS, TAG_SEEDS = range(100, 104), range(100, 103)
-DESIGN_SEEDS, DESIGNS = range(3), ([0, 3], [36, 3], [50, 2], [100, 3])
-"""A design is the number of a pilot's items that are repeated, and the labels on each."""
-DESIGN_CASES = [case for case in CASES[:-1] if case[1] in ("llm", "gpt4", "gpt35", "gpt4o")]
+SEEDS, TAG_SEEDS = range(100, 102), range(100, 101)
 CLOSE_ENOUGH = 0.02
+RULES = ["always people", "always the machine", "better on the pilot"]
+"""The last uses the corrected machine if it beats the pilot's probe, and otherwise people."""
 
 
 @cache
@@ -92,15 +88,9 @@ def true_scores(job: ReplayedJob, advice: bs.Advice, log_probs: np.ndarray) -> d
     return {"true": score, "as scored": np.average([score, on_single_labels], weights=weights)}
 
 
-def trial(
-    dataset: str, machine: str, budget: float, seed: int, design: list[int] | None = None
-) -> dict[str, Any]:
+def trial(dataset: str, machine: str, budget: float, seed: int) -> dict[str, Any]:
     """Take one job to its order, and score every way that it compared, and the simple rules."""
-    repeated, depth = design or (pilots.REPEATED_ITEMS, pilots.PILOT_DEPTH)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        patch.multiple(pilots, REPEATED_ITEMS=repeated, PILOT_DEPTH=depth),
-    ):
+    with tempfile.TemporaryDirectory() as folder:
         job = ReplayedJob(dataset, [machine], seed, Path(folder))
         advice = job.reach_an_order(budget)
         finished = job.campaign.dataset(**job.buy_from_machine(advice))
@@ -118,11 +108,16 @@ def trial(
     columns = slice(1, None, 2) if job.items.tags else slice(None)
     true_shares = (job.items.tallies / job.items.counts.sum(axis=1)[:, None]).mean(axis=0)[columns]
     shares = list(finished.shares.values())
+    by_people = job.score(predictions(job, advice, all_people), advice.tags)
+    by_machine = next(way for way in ways if way["use"] == "machine")
+    machine_leads = by_machine["expected"][0] > advice.now.estimate
     return {
         "pilot_cost": budget - advice.budget,
         "ways": ways,
-        "always people": job.score(predictions(job, advice, all_people), advice.tags),
+        "always people": by_people,
         "always the machine": job.score(as_given, advice.tags),
+        "better on the pilot": by_machine["true"] if machine_leads else by_people,
+        "machine leads": machine_leads,
         "shares held": [
             bool(s.low <= t <= s.high) for s, t in zip(shares, true_shares, strict=True)
         ],
@@ -130,46 +125,42 @@ def trial(
     }
 
 
-def summarize(table: pd.DataFrame, by: list[str]) -> str:
-    """Set the recommended way and the two simple rules beside the best of all in hindsight."""
+def summarize(table: pd.DataFrame) -> None:
+    """Set the recommended way and the simple rules beside the best of all in hindsight."""
     chosen = pd.DataFrame([next(way for way in ways if way["chosen"]) for ways in table.ways])
-    scores = table[["always people", "always the machine"]].assign(recommended=chosen.true)
+    scores = table[RULES].assign(recommended=chosen.true)
     best = np.maximum(scores.max(axis=1), [max(way["true"] for way in ways) for ways in table.ways])
-    regrets = scores.rsub(best, axis=0)
-    figures = (regrets <= CLOSE_ENOUGH).join(regrets.add_prefix("regret: "))
-    figures["spent"] = table.pilot_cost + chosen.cost
-    figures["pilot"] = table.pilot_cost
+    shortfalls = scores.rsub(best, axis=0)
+    show_differences("Shortfall", shortfalls.groupby(table.dataset).mean(), "recommended")
+    figures = shortfalls <= CLOSE_ENOUGH
+    figures["spent"] = (table.pilot_cost + chosen.cost) / table.budget
+    figures["spent by the pilot's rule"] = np.where(
+        table["machine leads"],
+        (table.pilot_cost + [_machine_cost(ways) for ways in table.ways]) / table.budget,
+        1.0,
+    )
     figures["ways held"] = [
         np.mean([way["expected"][1] <= way["as scored"] <= way["expected"][2] for way in ways])
         for ways in table.ways
     ]
     figures["shares held"] = table["shares held"].map(np.mean)
     figures["share width"] = table["share width"]
-    groups = figures.groupby([table[name] for name in by])
-    return groups.mean().assign(jobs=groups.size()).round(3).to_string()
+    means = figures.groupby(table.dataset).mean()
+    show(f"Within {CLOSE_ENOUGH} of the best", pd.concat([means, means.agg(["mean"])]))
+
+
+def _machine_cost(ways: list[dict[str, Any]]) -> float:
+    return next(way["cost"] for way in ways if way["use"] == "machine")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--design", action="store_true")
     logging.disable(logging.WARNING)
-    if parser.parse_args().design:
-        cases = (
-            {"dataset": name, "machine": machine, "budget": 50, "seed": seed, "design": design}
-            for seed, (name, machine), design in product(DESIGN_SEEDS, DESIGN_CASES, DESIGNS)
-        )
-        table = run_cases(SCORES / "ways-design.jsonl", cases, trial)
-        print(summarize(table.astype({"design": str}), ["design"]))
-        return
     jobs = [*product(SEEDS, CASES[:-1], BUDGETS), *product(TAG_SEEDS, CASES[-1:], BUDGETS)]
     cases = (
         {"dataset": name, "machine": machine, "budget": budget, "seed": seed}
         for seed, (name, machine), budget in jobs
     )
-    table = run_cases(SCORES / "ways.jsonl", cases, trial)
-    table["tags"] = table.dataset == "goemotions"
-    for by in (["tags"], ["tags", "budget"], ["dataset", "machine"]):
-        print(summarize(table, by), end="\n\n")
+    summarize(run_cases(SCORES / "ways.jsonl", cases, trial))
 
 
 if __name__ == "__main__":

@@ -22,14 +22,14 @@ import pandas as pd
 import budgetsweep as bs
 from budgetsweep.models.records import confidence_for_accuracy, read_record
 from experiments.ground_truth import usual_practice
-from experiments.ground_truth.market import PILOT_DEPTH, SCORES, WITH_MACHINE
+from experiments.ground_truth.market import PILOT_DEPTH, WITH_MACHINE
 from experiments.ground_truth.replayed_jobs import (
     ENCODER,
     LABEL_COST,
     MACHINE_COST,
     ReplayedJob,
-    run_cases,
 )
+from experiments.ground_truth.score_files import SCORES, run_cases
 
 RESULTS = SCORES / "whole-way.jsonl"
 SEEDS = range(200, 203)
