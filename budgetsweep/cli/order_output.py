@@ -43,13 +43,16 @@ def print_order(advice: "Advice", all_notes: bool = False) -> None:
             print_line()
 
 
-def print_class_scores(scores: "list[ClassScore]", majority_baseline: float) -> None:
+def print_class_scores(
+    scores: "list[ClassScore]", majority_baseline: float, model: str = "today's model"
+) -> None:
     """Print the table of how well the model does on each class.
 
     Args:
         scores: An entry per class.
         majority_baseline: The accuracy of always answering the commonest class, from 0 to 1.
+        model: What was scored, in words for the caption.
     """
     from budgetsweep.report import order_tables
 
-    print_report_table(order_tables.class_scores_table(scores, majority_baseline))
+    print_report_table(order_tables.class_scores_table(scores, majority_baseline, model))

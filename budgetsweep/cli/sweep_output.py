@@ -81,7 +81,7 @@ def _print_study(result: "Result", study: dict[str, Any], all_notes: bool) -> No
             print_line()
     if study["classes"]:
         scores = [ClassScore(**score) for score in study["classes"]]
-        print_class_scores(scores, study["majority_baseline"])
+        print_class_scores(scores, study["majority_baseline"], "the fits with the most labels")
         print_line()
     if study.get("tags"):
         print_report_table(tags_table(study["tags"]))

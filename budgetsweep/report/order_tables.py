@@ -280,7 +280,7 @@ def class_scores_table(
     ]
     return TextTable(
         "Each class",
-        f"The scores of {model} on items that it was not trained on. Always predicting the "
+        f"Held-out scores of {model}. Always predicting the "
         f"commonest class has an accuracy of {majority_baseline:.3f}. Where people's labels are "
         "split half and half, the true class is drawn at random. In other ties, each tied class "
         "counts as right.",

@@ -36,9 +36,11 @@ from experiments.ground_truth.summaries import (
 )
 
 SHAPES = (0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6)
-SAMPLINGS = (0, 0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1, 0.14)
+SAMPLINGS = (0, 0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1, 0.14, 0.2, 0.3)
 MULTIPLES = (0, 0.5, 0.75, 1, 1.25, 1.5, 1.75, 2, 2.5, 3)
 RELATIVE_ERRORS = (0, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8)
+SHIPPED = "as shipped"
+"""Our forecast with the product's own constants, which were set on all of these datasets."""
 PER_CLASS = ("macro_f1", "average_precision")
 
 Forecast = pd.DataFrame
@@ -120,7 +122,7 @@ def probe_forecasts(rows: pd.DataFrame) -> dict[str, Forecast]:
         rates[own.index] = others.gain.sum() / in_nats if len(others) else own.rate
     return {
         "ours": on_curve(rows, ours, "Probes"),
-        "as shipped": pd.concat(
+        SHIPPED: pd.concat(
             with_interval(own, PER_CLASS_ALLOWANCES if is_per_class else USUAL_ALLOWANCES)
             for is_per_class, own in rows.groupby(rows.metric.isin(PER_CLASS))
         ),
@@ -169,7 +171,7 @@ def with_fine_tuning(rows: Forecast, title: str = "") -> Forecast:
 
 def export_forecasts(probes: dict[str, Forecast]) -> dict[str, Forecast]:
     rows = with_exported_gains(probes["ours"])
-    shipped = with_exported_gains(probes["as shipped"])
+    shipped = with_exported_gains(probes[SHIPPED])
     plain = with_exported_gains(probes["plain power law"])
     scaled = {
         factor: judged(plain.assign(**{k: factor * plain[k] for k in ("estimate", "low", "high")}))
@@ -177,7 +179,7 @@ def export_forecasts(probes: dict[str, Forecast]) -> dict[str, Forecast]:
     }
     return {
         "ours": with_fine_tuning(rows, "Exports"),
-        "as shipped": widened(
+        SHIPPED: widened(
             shipped.assign(added=FINE_TUNING.multiple * shipped.added), FINE_TUNING.relative_error
         ),
         "constant": constant(rows),
@@ -192,10 +194,9 @@ def compare(title: str, methods: dict[str, Forecast]) -> None:
         for value in ("error", "interval_score"):
             means = mean_by_dataset(own, value, "method")
             show_differences(f"{title}, {metric}: {value}", means, "ours")
-        ours = own[own.method == "ours"]
         columns = ["estimate", "gain", "half_width", "covered"]
-        means = pd.DataFrame({key: mean_by_dataset(ours, key, "method").ours for key in columns})
-        show(f"{title}, {metric}: ours", pd.concat([means, means.agg(["mean"])]))
+        means = pd.DataFrame({key: mean_by_dataset(own, key, "method")[SHIPPED] for key in columns})
+        show(f"{title}, {metric}: {SHIPPED}", pd.concat([means, means.agg(["mean"])]))
 
 
 def read_forecasts() -> pd.DataFrame:
