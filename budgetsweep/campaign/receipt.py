@@ -147,7 +147,7 @@ def _describe_model(model: ChosenModel | None) -> str:
     if model is None:
         return ""
     chooser = "a sweep" if model.chosen_by == "run" else f"`{model.chosen_by}`"
-    return f"The campaign's model is {model}, which {chooser} chose on {model.items:,} items."
+    return f"The campaign's model is {model}, as set by {chooser} on {model.items:,} items."
 
 
 def _measure_probe_gain(

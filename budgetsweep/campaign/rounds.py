@@ -478,7 +478,9 @@ def _describe_round(
     if parts:
         sentence = f"{opening} {join_with_and(parts)}, for {format_money(cost)}."
     left = None if builder.money_left == math.inf else builder.money_left
-    if left is not None:
+    if left == 0:
+        sentence += f" That completes the {whole}."
+    elif left is not None:
         sentence += f" That leaves {format_money(left)} of the {whole}."
     return RoundList(number, table, float(cost), left, sentence, builder.remaining.notes)
 

@@ -128,6 +128,7 @@ def _print_scores_by_budget(result: "Result", dataset: str, model: str) -> None:
             rows.append([*names, f"{mean.cost:,.0f}", *scores])
         print_table([*axes, "cost", *headings.values()], rows)
         print_paragraph(
-            'Means over seeds, against all of the pilot\'s labels. "acc. at k" is '
-            "against the budget's own, which get cleaner with k. KL is in nats, lower is better."
+            'Means over seeds, against all of the pilot\'s labels. "acc. at k" is against only k '
+            "test labels, so it rises with k even if the model does not. KL is in nats, lower is "
+            "better."
         )

@@ -20,7 +20,7 @@ from budgetsweep.scoring.wording import (
 
 HEADLINE_QUESTIONS = {
     "accuracy": "If you need the most likely class",
-    "kl_nats_calibrated": "If you need the spread of opinions",
+    "kl_nats_calibrated": "If you need good probabilities",
 }
 """The metrics that a report always answers for, each with the heading of its answer."""
 

@@ -106,7 +106,7 @@ def _explain_labels_per_item(decision: Decision, order: Order) -> str:
         )
     return (
         f"Repeated labels pay because a new item costs {request.format_money(request.item_cost)} "
-        f"and a label {request.format_money(request.label_cost)}: {benefit}."
+        f"on top of its labels: {benefit}."
     )
 
 

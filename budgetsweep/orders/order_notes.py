@@ -93,8 +93,8 @@ def _money_notes(decision: Decision, order: Order) -> Iterator[str]:
     if order.cost_for_most_gain < 0.95 * order.cost:
         amount = request.format_rough_money(order.cost_for_most_gain)
         yield (
-            f"Nine tenths of the gain comes with the first {amount} or so. If the last tenth is "
-            "not worth the rest, ask again with that budget."
+            f"Nine tenths of the gain comes with the first {amount} or so. To spend only that "
+            "much, ask again with it as the budget."
         )
 
     # The first step has all of the new items, and later ones only add labels.

@@ -61,8 +61,9 @@ def plan_first_pilot(texts: Annotations, request: OrderRequest) -> Advice:
     lines = _divide(money, request, len(texts), is_first=True)
     advice = _with_pilot(unscored_advice(texts.take([]), request), lines, "Start with a pilot.")
     note = (
-        "Have different people label an item that gets several. Then let a language model label "
-        "the same items, with `budgetsweep label`, and ask `budgetsweep advise`."
+        "Where an item needs several labels, get them from different people. To compare a "
+        "language model, let it label the same items with `budgetsweep label`. Then run "
+        "`budgetsweep advise`."
     )
     return replace(advice, notes=[note])
 

@@ -237,7 +237,7 @@ def _gain_sentences(receipt: Receipt, realised: Estimate, advice: Advice) -> Ite
     """
     is_exported = receipt.realised_on == "export"
     yield (
-        f"Measured gain from the {format_count(receipt.delivered_labels, 'label')} so far: "
+        f"Measured gain from the new labels: "
         f"{realised.describe()} in {score_name(advice)}, on "
         f"{'the exported model' if is_exported else 'a probe'}."
     )
@@ -245,7 +245,7 @@ def _gain_sentences(receipt: Receipt, realised: Estimate, advice: Advice) -> Ite
     if receipt.not_comparable:
         yield receipt.not_comparable
     elif promised:
-        forecast = "that was promised" if is_exported else "that was forecast for the probe"
+        forecast = "that was forecast" if is_exported else "that was forecast for the probe"
         yield (
             f"That is {_compare_with_promise(realised, promised)} the {promised.describe()} "
             f"{forecast}."
@@ -255,7 +255,7 @@ def _gain_sentences(receipt: Receipt, realised: Estimate, advice: Advice) -> Ite
     if not advice.model or (advice.machine and advice.machine.use == "both"):
         return  # No export can measure it without the order's encoder, or with a machine's labels.
     if receipt.promised and receipt.promises_fine_tuning and not receipt.not_comparable:
-        yield f"The promise of {receipt.promised.describe()} includes fine-tuning."
+        yield f"The full forecast of {receipt.promised.describe()} includes fine-tuning."
     how = ""
     if receipt.export:
         how = " again" if receipt.export.is_stale else " without --model or --pool"

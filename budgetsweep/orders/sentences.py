@@ -219,7 +219,9 @@ def _model_notes(advice: Advice) -> Iterator[str]:
         )
     if advice.verdict == "no signal":
         return
-    sentences = [f"The scores are for {advice.learner}, which `budgetsweep export` trains."]
+    sentences = [
+        f"The scores are for the model that `budgetsweep export` trains: {advice.learner}."
+    ]
     sentences += [_describe_other_model(model, advice.currency) for model in advice.models[1:]]
     yield " ".join(sentences)
 
@@ -276,9 +278,11 @@ def _evidence_notes(decision: Decision, advice: Advice) -> Iterator[str]:
     depth = int(np.median(scored.depths))
     if decision.goal.definition.counts_answers and depth < _DEPTH_OF_CLEAN_REFERENCE:
         reference = "single labels" if depth == 1 else f"the majority of {depth} labels"
+        items = round(scored.item_weights.sum())
+        which = "all" if items == advice.owned_items else f"{items:,} of"
         yield (
-            f"Scores are on {scored.item_weights.sum():,.0f} of your {advice.owned_items:,} items, "
-            f"against {reference}. The same model would score higher against more labels."
+            f"Scores are on {which} your {advice.owned_items:,} items, "
+            f"against {reference}. More test labels per item would raise them."
         )
     yield from family_notes(evidence.split)
     chosen_items = evidence.data.is_chosen.sum()

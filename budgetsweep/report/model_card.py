@@ -145,6 +145,13 @@ flagged = probabilities[settings["focus"]] >= settings["threshold"]
 """
 
 
+_ABSTENTION_HINT = (
+    "`predict --accuracy` marks the texts that the model is unsure of, so that the others are "
+    "right more often. The model's README.md lists its accuracy at each share of answered texts."
+)
+"""The terminal has this in place of the card's table."""
+
+
 def summarize_model(facts: ModelFacts) -> list[str]:
     """Say how an exported model was trained, how well it scores, and how to read its outputs.
 
@@ -178,7 +185,7 @@ def summarize_model(facts: ModelFacts) -> list[str]:
             f"against {_describe_reference(facts['labels_per_scored_item'])}."
         )
     paragraphs += _focus_paragraphs(facts)
-    paragraphs += [_abstention_paragraph(facts), _serving_paragraph(facts)]
+    paragraphs += [_ABSTENTION_HINT, _serving_paragraph(facts)]
     scores = [ClassScore(**score) for score in facts["class_scores"]]
     missed = [score for score in scores if score.name in facts["never_predicted"]]
     return paragraphs + missed_class_warnings(missed)
@@ -202,7 +209,7 @@ def render_model_card(facts: ModelFacts) -> str:
         "give that class.",
         _loading_instructions(facts),
     ]
-    summary = [text for text in summarize_model(facts) if text != _abstention_paragraph(facts)]
+    summary = [text for text in summarize_model(facts) if text != _ABSTENTION_HINT]
     paragraphs += map(_escape_markdown, summary)
     paragraphs += _abstention_table(facts)
     if facts["has_onnx"]:
@@ -271,9 +278,9 @@ def _score_paragraph(facts: ModelFacts) -> str:
         facts: What is stored about the exported model in its budgetsweep.json.
 
     Returns:
-        The score with its interval, and the items and labels that it is measured on. Then any score
-        that an order forecast for it, and what training added to a linear probe, if that was
-        measured and the saved epoch is not 0.
+        The score with its interval, and the items and labels that it is measured on. Then what
+        training added to a linear probe, if that was measured and the saved epoch is not 0, and any
+        score that an order forecast for it.
     """
     name = metric_name(facts["metric"])
     if "judged_tags" in facts:
@@ -282,16 +289,16 @@ def _score_paragraph(facts: ModelFacts) -> str:
         f"Its {name} is {_format_estimate(facts['score'])}, measured on {facts['score_items']:,} "
         f"items against {_describe_reference(facts['score_labels_per_item'])}."
     )
-    if promised := facts["promised"]:
-        other = "" if facts["promised_of"] == facts["base_model"] else f" of {facts['promised_of']}"
-        expected = f"{_format_estimate(promised)}{other}"
-        paragraph += f" For the labels that have come, the order expected {expected}."
     over_probe = facts["over_probe"]
     if over_probe and facts["epoch"]:
         paragraph += (
             f" That is the probe's cross-validated score, plus the {_format_estimate(over_probe)} "
             "that fine-tuning added on held-out items."
         )
+    if promised := facts["promised"]:
+        other = "" if facts["promised_of"] == facts["base_model"] else f" of {facts['promised_of']}"
+        expected = f"{_format_estimate(promised)}{other}"
+        paragraph += f" For the labels that have come, the order expected {expected}."
     return paragraph
 
 
@@ -327,14 +334,6 @@ def _share_by_accuracy(levels: list[AccuracyLevel]) -> dict[float, float]:
     return share_at
 
 
-def _abstention_paragraph(facts: ModelFacts) -> str:
-    """Write the paragraph on how many texts a model answers at some `--accuracy` of `predict`."""
-    share_at = _share_by_accuracy(facts["accuracy_levels"][::2])
-    levels = [f"{share:.0%} at {accuracy:.2f}" for accuracy, share in share_at.items()]
-    right = ", with all of a text's tags right" if facts["multi_label"] else ""
-    return f"Of all texts, `predict --accuracy` answers about {join_with_and(levels)}{right}."
-
-
 def _abstention_table(facts: ModelFacts) -> list[str]:
     """Write the Markdown blocks that set accuracy against the share of texts that is answered."""
     share_at = _share_by_accuracy(facts["accuracy_levels"][::2])
@@ -366,11 +365,12 @@ def _describe_reference(labels_per_item: int) -> str:
         labels_per_item: The median number of labels on the scored items.
 
     Returns:
-        Words such as "3 labels each", or for one label "single labels, which reads low".
+        Words such as "3 labels each", or for one label "one person's label each, whose mistakes
+        make it an underestimate".
     """
     if labels_per_item > 1:
         return f"{labels_per_item} labels each"
-    return "single labels, which reads low"
+    return "one person's label each, whose mistakes make it an underestimate"
 
 
 def _loading_instructions(facts: ModelFacts) -> str:

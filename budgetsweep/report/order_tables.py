@@ -281,9 +281,7 @@ def class_scores_table(
     return TextTable(
         "Each class",
         f"Held-out scores of {model}. Always predicting the "
-        f"commonest class has an accuracy of {majority_baseline:.3f}. Where people's labels are "
-        "split half and half, the true class is drawn at random. In other ties, each tied class "
-        "counts as right.",
+        f"commonest class has an accuracy of {majority_baseline:.3f}.",
         ["Class", "Items", "Recall", "Precision"],
         rows,
     )

@@ -158,16 +158,19 @@ def _training_warnings(table: pd.DataFrame, best_epoch: bool) -> list[str]:
         Up to three sentences, each with the number of such fits, the settings that they share and a
         remedy.
     """
-    against_overfitting = "a lower rate" if best_epoch else "select.epoch or a lower rate"
+    against_overfitting = (
+        "a lower learning rate" if best_epoch else "select.epoch: true or a lower learning rate"
+    )
     problems = [
         (
             table.collapsed,
-            "predict one class for all held-out items: try another rate, or more layers",
+            "predicted one class for all held-out items: try another rate, or more layers",
         ),
         (table.diverged, "diverged: lower the learning rate"),
         (
             (table.v_information_bits < 0) & ~table.collapsed & ~table.diverged,
-            f"have negative V-information, a sign of overfitting: try {against_overfitting}",
+            "did worse than a model that ignores the text (negative V-information), a sign of "
+            f"overfitting: try {against_overfitting}",
         ),
     ]
     warnings = []

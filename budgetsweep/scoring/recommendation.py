@@ -128,14 +128,14 @@ class Recommendation(PrintableAnswer):
         score = describe_score(self.metric, self.expected)
         if self.saving and not self._is_possible_loss_small:
             return (
-                "The pilot is too noisy to choose among the budgets tried. The cheapest that "
-                f"nothing clearly beats is {budget}, trained on {training}, with {score}; a more "
-                "expensive one could be much better."
+                "The pilot is too noisy to choose among the budgets tried. No other budget "
+                f"clearly beats {budget}, but a more expensive one could be much better. Trained "
+                f"on {training}, it has {score}."
             )
         if self.secondary:
             text = (
-                f"The cheapest that nothing clearly beats is {budget}, trained on {training}: "
-                f"{score}."
+                f"The cheapest budget that no other clearly beats is {budget}, trained on "
+                f"{training}: {score}."
             )
         else:
             text = f"Buy {budget} and train on {training}: expect {score}."
@@ -143,7 +143,7 @@ class Recommendation(PrintableAnswer):
             text += (
                 f" That saves {format_cost(self.saving, self.currency)} "
                 f"({format_percent(self.saving_share)}) against {self.dearest.describe()}, "
-                f"and gives up at most {self.could_lose:.3f}."
+                f"and scores at most {self.could_lose:.3f} worse."
             )
         return text
 
@@ -510,13 +510,12 @@ def _comparison_notes(advice: Recommendation, budgets: int, seeds: int) -> list[
     if budgets == 1:
         notes.append("Only one budget was tried, so there is nothing to compare it with.")
     elif safe is None and advice.saving:
-        doubt = "one could be"
-        if (advice.could_lose or 0) <= advice.headroom:
-            doubt += f" by up to {advice.could_lose:.3f}"
+        could_lose, doubt = advice.could_lose or 0, "One could be much better"
+        if could_lose <= advice.headroom:
+            doubt = f"One could be better by up to {could_lose:.3f}"
         notes.append(
-            "The pilot cannot tell whether a more expensive budget is better: none clearly is, but "
-            f"{doubt}, and no budget below the most expensive is shown to be within "
-            f"{advice.tolerance:g} of it. {how_to_narrow(seeds)}"
+            f"The pilot cannot tell whether a more expensive budget is better. {doubt}, and the "
+            f"tolerance is {advice.tolerance:g}. {how_to_narrow(seeds)}"
         )
     elif safe is not None and safe != chosen:
         safe_budget = describe_arm_with_cost(safe, advice.currency)

@@ -79,7 +79,7 @@ def test_after_an_export_the_gain_is_that_models_and_the_page_shows_it(delivered
     true_gain = expected_accuracy("model") - expected_accuracy("pilot-model")
     assert receipt.realised_on == "export" and "run `export`" not in receipt.sentence
     assert receipt.realised.low < true_gain < receipt.realised.high
-    assert f"{receipt.promised.describe()} that was promised" in receipt.sentence
+    assert f"{receipt.promised.describe()} that was forecast" in receipt.sentence
     json.dumps(receipt.to_json(), allow_nan=False)
 
 

@@ -199,7 +199,7 @@ def test_no_statement_contradicts_another(metric, means, prior, items, seeds):
         assert advice.safe is None and not advice.still_improving
         assert not re.search("Buy|saves|safe choice|still improving", text)
     assert advice.could_lose <= (1 - advice.low if higher else advice.high) + 1e-9
-    for loss in re.findall(r"(?:gives up at most|by up to) ([\d.]+\d)", text):
+    for loss in re.findall(r"(?:scores at most|by up to) ([\d.]+\d)", text):
         assert float(loss) <= (1 - advice.estimate if higher else advice.estimate) + 1e-3
     if "saves" in text:
         assert advice.could_lose <= 0.1

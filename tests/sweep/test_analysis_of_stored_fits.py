@@ -88,7 +88,7 @@ def test_collapsed_diverged_and_superseded_fits_are_flagged(done, output):
     assert np.isnan(fits.accuracy[keys[1]])
     assert fits.index[fits.superseded].tolist() == [keys[2]]
     page = (output / "report.html").read_text()
-    assert all(word in page for word in ("predict one class", "diverged", "superseded"))
+    assert all(word in page for word in ("predicted one class", "diverged", "superseded"))
 
 
 def test_results_from_before_an_interrupted_change_are_not_complete(

@@ -275,7 +275,7 @@ def test_collapsed_fits_are_blamed_on_their_rate_and_not_on_a_policy(tiny_model,
     for key in fits.key[(fits.learning_rate == 1e-3) & (fits.k == 3)]:
         (tmp_path / "fits" / f"{key}.npz").unlink()
     warnings = sweeps.concluded(tmp_path).summary["studies"][0]["warnings"]
-    assert warnings[0].startswith("2 of 6 points (all with learning_rate 0.001) predict one class")
+    assert warnings[0].startswith("2 of 6 points (all with learning_rate 0.001) predicted one class")
     assert "Uniform" not in warnings[0]
 
 
