@@ -275,7 +275,9 @@ def test_collapsed_fits_are_blamed_on_their_rate_and_not_on_a_policy(tiny_model,
     for key in fits.key[(fits.learning_rate == 1e-3) & (fits.k == 3)]:
         (tmp_path / "fits" / f"{key}.npz").unlink()
     warnings = sweeps.concluded(tmp_path).summary["studies"][0]["warnings"]
-    assert warnings[0].startswith("2 of 6 points (all with learning_rate 0.001) predicted one class")
+    assert warnings[0].startswith(
+        "2 of 6 points (all with learning_rate 0.001) predicted one class"
+    )
     assert "Uniform" not in warnings[0]
 
 
@@ -285,4 +287,4 @@ def test_a_setting_that_most_sound_fits_share_is_not_blamed():
     fits = pd.DataFrame(dict.fromkeys([*_HYPERPARAMETERS, "strategy", "subset", "policy"], [0] * 8))
     fits = fits.assign(dropout=np.arange(8) / 10, collapsed=False, diverged=False)
     fits["v_information_bits"] = [1, -1, 1, 1, 1, 1, 1, -1]
-    assert _training_warnings(fits, True)[0].startswith("2 of 8 points have negative")
+    assert _training_warnings(fits, True)[0].startswith("2 of 8 points did worse")
