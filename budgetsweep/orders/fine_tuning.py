@@ -31,9 +31,9 @@ class FineTuningGain:
         is_measured: Whether the evidence is of fine-tunes, and so has the gain in it already.
     """
 
-    multiple: float = 1.5
+    multiple: float = 1.0
     from_items: float = 1_100
-    relative_error: float = 0.4
+    relative_error: float = 0.2
     is_measured: bool = False
 
     def adjust_for_noise(self, noise_share: float) -> Self:
