@@ -114,19 +114,23 @@ class Curve:
         losses = np.array([goal.losses(evidence, point.log_probs) for point in evidence.points])
         self._nats_left = self._fit_curve(sizes, losses, EXPONENT)
         self._nats_left_if_unbent = float(self._fit_curve(sizes, losses, _UNBENT_EXPONENT)[0])
-        last_doubling_nats = self._nats_left[0] * (2**EXPONENT - 1)
+        self._usual_nats_left = float(self._nats_left[0])
+        last_doubling_nats = self._usual_nats_left * (2**EXPONENT - 1)
         self.has_bent = bool(
             self.has_signal and last_doubling_nats < _UNBENT_SHARE * self.learnt_nats
         )
 
         metric = goal.definition
         self._has_many_classes = (
-            len(evidence.data.classes) > _MAX_CLASSES_FOR_SIMULATION
-            and metric.counts_answers
-            and goal.focus is None
+            len(evidence.data.classes) > _MAX_CLASSES_FOR_SIMULATION and goal.focus is None
         )
+        self._exponent = EXPONENT
+        if self._has_many_classes and not self.has_bent:
+            # Most classes have few items yet, so the curve stays steep for longer than is usual.
+            self._exponent = _UNBENT_EXPONENT
+            self._nats_left = self._fit_curve(sizes, losses, _UNBENT_EXPONENT)
         self.exchange_rate = self._estimate_exchange_rate(sizes)
-        is_per_class = self._has_many_classes or (metric.counts_answers and not metric.per_label)
+        is_per_class = metric.counts_answers and (self._has_many_classes or not metric.per_label)
         allowances = PER_CLASS_ALLOWANCES if is_per_class else USUAL_ALLOWANCES
         self.allowances = replace(allowances, shape=allowances.shape + extra_shape_error)
 
@@ -235,7 +239,8 @@ class Curve:
         return GainParts(
             estimate=max(float(gains[0]), 0.0),
             fit_std=float(gains[1:].std()),
-            left_to_gain=abs(float(left[0])) * self._share_left(start),
+            left_to_gain=abs(self.exchange_rate * self._usual_nats_left)
+            * self._share_left(start, EXPONENT),
             new_share=1 - start / end,
             if_unbent=if_unbent,
         )
@@ -251,7 +256,8 @@ class Curve:
             The difference in the goal's metric, where positive is better. It is 0 for a size under
             `fine_tuning.from_items`, and if fine-tuning is taken to add nothing.
         """
-        nats_left = self._nats_left[0] * self._share_left(self.fine_tuning.from_items)
+        from_items = self.fine_tuning.from_items
+        nats_left = self._usual_nats_left * self._share_left(from_items, EXPONENT)
         return self.exchange_rate * float(self.fine_tuning.nats_at_size(size, nats_left))
 
     def gain_std(self, start: float, end: float) -> float:
@@ -312,9 +318,9 @@ class Curve:
                 start = middle
         return end
 
-    def _share_left(self, size: float, exponent: float = EXPONENT) -> float:
+    def _share_left(self, size: float, exponent: float | None = None) -> float:
         """Return what is left to gain at a size, as a share of what is left at the measured one."""
-        return float((size / self.measured_size) ** -exponent)
+        return float((size / self.measured_size) ** -(exponent or self._exponent))
 
     def _fit_curve(self, sizes: np.ndarray, losses: np.ndarray, exponent: float) -> np.ndarray:
         """Fit loss = a + b·size^(−exponent) by least squares, with each point weighted by its size.
@@ -352,7 +358,7 @@ class Curve:
         if not self.has_signal:
             return 1.0
         rate = simulate_exchange_rate(self.evidence.scored_subset, self.goal, self.noise_share_used)
-        if self._has_many_classes:
+        if self._has_many_classes and self.goal.definition.counts_answers:
             return float(np.clip(self._observed_exchange_rate(sizes), rate, 2 * rate))
         return rate
 

@@ -294,13 +294,15 @@ def test_what_fine_tuning_adds_is_in_the_gain_and_can_turn_enough_into_buy():
     assert tuned.advice.order.gain.high - tuned.advice.order.gain.low > probes.high - probes.low
 
 
-def evidence_on_a_power_law(level, nats_left):
+def evidence_on_a_power_law(level, nats_left, classes=3):
     """Single labels of one class, whose loss is level + nats_left · (items / 1,000)^(−0.45)."""
-    data = synthetic_pilot(1_000)[0].with_counts(np.tile([1, 0, 0], (1_000, 1)))
+    ids, names = tuple(map(str, range(1_000))), tuple(map(str, range(classes)))
+    counts = np.eye(classes, dtype=int)[[0] * 1_000]
+    data = bs.Annotations.from_counts("law", ids, {"text": ids}, names, counts, synthetic=True)
 
     def log_probs(loss):
         right = np.exp(-loss)
-        return np.log(np.tile([right, (1 - right) / 2, (1 - right) / 2], (1_000, 1)))
+        return np.log(np.tile([right] + [(1 - right) / (classes - 1)] * (classes - 1), (1_000, 1)))
 
     points = [
         CurvePoint(np.array([0, items]), log_probs(level + nats_left * (items / 1_000) ** -0.45))
@@ -329,6 +331,14 @@ def test_a_steep_curve_raises_the_upper_bound_and_not_the_estimate():
     first, second = (curve.gain(1_000, 16_000) for curve in (steep, gentle))
     assert first.estimate == pytest.approx(second.estimate, rel=1e-3)
     assert first.high > 1.5 * second.high
+
+
+def test_a_steep_curve_over_many_classes_is_forecast_to_stay_steep():
+    few, many = (
+        Advisor(evidence_on_a_power_law(0.9, 0.1, classes)).curve(Goal("kl_nats"))
+        for classes in (3, 30)
+    )
+    assert many.gain(1_000, 16_000).estimate > 1.5 * few.gain(1_000, 16_000).estimate
 
 
 def test_noisy_labels_lower_what_fine_tuning_adds():
