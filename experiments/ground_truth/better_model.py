@@ -41,7 +41,7 @@ from experiments.ground_truth.score_files import REPOSITORY, SCORES, read_scores
 METHODS = ("release", "today", "trainer")
 RELEASE = "4bc305ce23680be98ffe2a3d74ed77ef5a3e57d0"
 TUNED_ON = ("md-agreement", "nyt", "circa")
-HELD_OUT = ("politeness", "movies", "davidson", "told-br")
+OTHERS = ("politeness", "movies", "davidson", "told-br")
 PILOT_ITEMS, ALL_ITEMS, TEST_ITEMS = 300, 1_200, 1_000
 STAGES = {"pilot": PILOT_ITEMS, "purchase": ALL_ITEMS}
 
@@ -283,19 +283,18 @@ def print_tables() -> None:
         by_pilot = rows.pivot_table("score", ["dataset", "seed"], "method")
         for rival in by_pilot.columns.drop("today"):
             gains = (by_pilot.today - by_pilot[rival]).dropna().groupby("dataset").mean()
-            parts = {"all": gains.index, "tuned on": TUNED_ON, "held out": HELD_OUT}
-            means = {part: gains.reindex(names).mean() for part, names in parts.items()}
-            print(
-                f"over {rival}:",
-                {k: round(v, 4) for k, v in means.items()},
-                f"± {stats.t.ppf(0.975, len(gains) - 1) * gains.sem():.4f}",
-            )
+            parts = {"all": gains.index, "tuned on": TUNED_ON, "the others": OTHERS}
+            parts["in accuracy"] = gains.index.drop("told-br", errors="ignore")
+            for part, names in parts.items():
+                own = gains.reindex(names).dropna()
+                margin = stats.t.ppf(0.975, len(own) - 1) * own.sem()
+                print(f"over {rival}, {part}: {own.mean():+.4f} ± {margin:.4f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="*", help="release, today or trainer")
-    parser.add_argument("--datasets", nargs="+", default=[*HELD_OUT, *TUNED_ON])
+    parser.add_argument("--datasets", nargs="+", default=[*OTHERS, *TUNED_ON])
     parser.add_argument("--pilots", type=int, default=2)
     asked = parser.parse_args()
     for method in asked.methods:

@@ -2,11 +2,12 @@
 
     python -m experiments.ground_truth.forecast_tables
 
-Every method's constants are set on the other datasets, for each dataset in turn. Datasets weigh
+The exponent, the allowances, fine-tuning's multiple and the rivals' constants are set on the other
+datasets, for each dataset in turn. The shape of fine-tuning's part is fixed. Datasets weigh
 alike, and every purchase counts, whether or not `advise` would have ordered it.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from itertools import product
 
 import numpy as np
@@ -94,18 +95,31 @@ def on_curve(
     return pd.concat(parts).sort_index()
 
 
-def constant(rows: pd.DataFrame) -> Forecast:
-    """The other datasets' median gain for that purchase, with a margin that is tuned on them."""
-    parts = []
+def by_purchase(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Yield the rows of each metric, size of pilot and purchase that several datasets have."""
     for _, same in rows.groupby(["metric", rows.pilot == SMALL_PILOT, "times", "depth"]):
         if same.file.nunique() > 1:
-            medians = {file: same.gain[same.file != file].median() for file in same.file.unique()}
-            same = same.assign(estimate=same.file.map(medians))
-            errors = (same.gain - same.estimate).abs()
-            margins = {file: errors[same.file != file].quantile(0.95) for file in medians}
-            margin = same.file.map(margins)
-            parts.append(same.assign(low=same.estimate - margin, high=same.estimate + margin))
+            yield same
+
+
+def with_others_margin(rows: pd.DataFrame) -> Forecast:
+    """Give estimates the margin that holds 95% of the other datasets' gains for that purchase."""
+    parts = []
+    for same in by_purchase(rows):
+        errors = (same.gain - same.estimate).abs()
+        margins = {file: errors[same.file != file].quantile(0.95) for file in same.file.unique()}
+        margin = same.file.map(margins)
+        parts.append(same.assign(low=same.estimate - margin, high=same.estimate + margin))
     return judged(pd.concat(parts).sort_index())
+
+
+def constant(rows: pd.DataFrame) -> Forecast:
+    """The other datasets' median gain for that purchase."""
+    parts = []
+    for same in by_purchase(rows):
+        medians = {file: same.gain[same.file != file].median() for file in same.file.unique()}
+        parts.append(same.assign(estimate=same.file.map(medians)))
+    return with_others_margin(pd.concat(parts))
 
 
 def probe_forecasts(rows: pd.DataFrame) -> dict[str, Forecast]:
@@ -169,21 +183,27 @@ def with_fine_tuning(rows: Forecast, title: str = "") -> Forecast:
     return tuned(intervals, "interval_score", title and f"{title}, relative error")
 
 
+def rescaled(rows: pd.DataFrame, column: str) -> Forecast:
+    """A rival's gain, times the other datasets' median ratio of the true gain to it."""
+    estimates = pd.Series(np.nan, rows.index)
+    for (metric, file), own in rows.groupby(["metric", "file"]):
+        others = rows[(rows.metric == metric) & (rows.file != file)]
+        if len(others):
+            estimates[own.index] = own[column] * (others.gain / others[column]).median()
+    return with_others_margin(rows.assign(estimate=estimates).dropna(subset="estimate"))
+
+
 def export_forecasts(probes: dict[str, Forecast]) -> dict[str, Forecast]:
     rows = with_exported_gains(probes["ours"])
     shipped = with_exported_gains(probes[SHIPPED])
-    plain = with_exported_gains(probes["plain power law"])
-    scaled = {
-        factor: judged(plain.assign(**{k: factor * plain[k] for k in ("estimate", "low", "high")}))
-        for factor in np.arange(1, 4, 0.25)
-    }
     return {
         "ours": with_fine_tuning(rows, "Exports"),
         SHIPPED: widened(
             shipped.assign(added=FINE_TUNING.multiple * shipped.added), FINE_TUNING.relative_error
         ),
         "constant": constant(rows),
-        "plain power law, scaled": tuned(scaled, "error"),
+        "plain power law": rescaled(rows, f"plain {EXPONENT}"),
+        "loss's power law": rescaled(rows, f"nats {EXPONENT}"),
         "no fine-tuning": judged(rows),
     }
 

@@ -16,17 +16,24 @@ from experiments.ground_truth.market import PILOT_DEPTH, TASKS
 from experiments.ground_truth.summaries import mean_by_dataset, read_tasks, show, show_differences
 
 FIXED_DEPTHS = (1, 2, 3, 4, 5, 7, 10)
-RULE_OF_THUMB = {0: 1, 2: 3, 10: 5}
+ONE_THREE_FIVE = {0: 1, 2: 3, 10: 5}
 """Labels per item, by an item's price in labels."""
 SCENARIO = ["item_cost", "supply", "multiple", "for_sale", "budget"]
 WITH_A_CHOICE = [name for name, source in TASKS.items() if source.deepest > 1]
 
 
-def by_rule(grid: Grid, depth: int, budget: float, item_cost: float, for_sale: int) -> Purchase:
-    """Buy new items at one depth. If they run out, add labels to the items with the fewest."""
+def by_rule(grid: Grid, depth: float, budget: float, item_cost: float, for_sale: int) -> Purchase:
+    """Bring the pilot's items up to one depth, and then buy new items at it.
+
+    If those run out, the rest goes into labels on the items that have the fewest.
+    """
     deepest = max(grid.depths())
     depth = min(depth, deepest)
-    items = min(budget / (item_cost + depth), for_sale)
+    top_up = min(budget, grid.pilot * max(depth - PILOT_DEPTH, 0))
+    items = (budget - top_up) / (item_cost + depth)
+    if items < for_sale:
+        return Purchase(items, items * depth, top_up)
+    items = for_sale
     spare = budget - items * (item_cost + depth)
     levels = np.linspace(1, deepest, 9_001)
     new_labels = items * np.maximum(levels, depth)
@@ -48,7 +55,11 @@ def judge(name: str, grid: Grid, orders: pd.DataFrame) -> pd.DataFrame:
             for row in asked.itertuples()
         ]
         depths = {f"always {depth}": depth for depth in FIXED_DEPTHS}
-        for rule, depth in (depths | {"rule of thumb": RULE_OF_THUMB[item_cost]}).items():
+        depths |= {
+            "1, 3 or 5": ONE_THREE_FIVE[item_cost],
+            "square root": max(3 * item_cost, 1) ** 0.5,
+        }
+        for rule, depth in depths.items():
             purchases.append((rule, by_rule(grid, depth, budget, item_cost, for_sale)))
         for rule, purchase in purchases:
             cost, quality = purchase.cost(item_cost), grid.read_off(purchase)
@@ -88,12 +99,18 @@ def law(name: str, table: pd.DataFrame) -> dict[str, float]:
     return errors
 
 
+def judge_all(probes: pd.DataFrame, orders: pd.DataFrame) -> pd.DataFrame:
+    parts = [
+        judge(name, Grid(probes[probes.dataset == name], TASKS[name].pilot_items), own)
+        for name, own in orders.groupby("dataset")
+    ]
+    return pd.concat(parts, ignore_index=True)
+
+
 def main() -> None:
     scores = read_tasks(["probe", "orders"], WITH_A_CHOICE)
-    grids, parts = dict(list(scores["probe"].groupby("dataset"))), []
-    for name, orders in scores["orders"].groupby("dataset"):
-        parts.append(judge(name, Grid(grids[name], TASKS[name].pilot_items), orders))
-    table = with_tuned_rule(pd.concat(parts, ignore_index=True))
+    probes, grids = scores["probe"], dict(list(scores["probe"].groupby("dataset")))
+    table = with_tuned_rule(judge_all(probes, scores["orders"]))
     for value in ("waste", "nats lost"):
         show_differences(value, mean_by_dataset(table, value, "rule"), "order")
     for by in ("item_cost", "supply"):
@@ -101,6 +118,12 @@ def main() -> None:
             key: mean_by_dataset(own, "waste", "rule").mean() for key, own in table.groupby(by)
         }
         show(f"waste, by {by}", pd.DataFrame(means).T)
+    for seeds in np.array_split(probes.seed.unique(), 2):
+        noisier = judge_all(probes[probes.seed.isin(seeds)], scores["orders"])
+        show(
+            f"waste, on the grid of pilots {seeds}",
+            mean_by_dataset(noisier, "waste", "rule").mean(),
+        )
     defaults = table[table.rule == "default order"]
     show("With the defaults", defaults.groupby("dataset")[["buys", "spent", "waste"]].mean())
     show("The law", pd.DataFrame({name: law(name, grid) for name, grid in grids.items()}).T)

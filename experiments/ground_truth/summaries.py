@@ -36,7 +36,7 @@ def show_differences(title: str, means: pd.DataFrame, ours: str) -> None:
     """Print datasets × methods, and each method's excess over ours with its 95% t-interval."""
     excess = means.sub(means[ours], axis=0)
     margin = stats.t.ppf(0.975, excess.count() - 1) * excess.sem()
-    summary = {"mean": means.mean(), f"less {ours}": excess.mean()}
+    summary = {"mean": means.mean(), "median": means.median(), f"less {ours}": excess.mean()}
     summary |= {"  from": excess.mean() - margin, "  to": excess.mean() + margin}
     show(title, pd.concat([means, pd.DataFrame(summary).T]))
 

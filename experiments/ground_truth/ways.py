@@ -129,6 +129,15 @@ def summarize(table: pd.DataFrame) -> None:
     """Set the recommended way and the simple rules beside the best of all in hindsight."""
     chosen = pd.DataFrame([next(way for way in ways if way["chosen"]) for ways in table.ways])
     scores = table[RULES].assign(recommended=chosen.true)
+    scores["always the corrected machine"] = [
+        _first(ways, "machine")["true"] for ways in table.ways
+    ]
+    scores["machine if better, or both"] = [
+        _first(row.ways, "machine")["true"] if leads else _with_most_people(row.ways, people)
+        for row, leads, people in zip(
+            table.itertuples(), table["machine leads"], table["always people"], strict=True
+        )
+    ]
     best = np.maximum(scores.max(axis=1), [max(way["true"] for way in ways) for ways in table.ways])
     shortfalls = scores.rsub(best, axis=0)
     show_differences("Shortfall", shortfalls.groupby(table.dataset).mean(), "recommended")
@@ -136,11 +145,16 @@ def summarize(table: pd.DataFrame) -> None:
     figures["spent"] = (table.pilot_cost + chosen.cost) / table.budget
     figures["spent by the pilot's rule"] = np.where(
         table["machine leads"],
-        (table.pilot_cost + [_machine_cost(ways) for ways in table.ways]) / table.budget,
+        (table.pilot_cost + [_first(ways, "machine")["cost"] for ways in table.ways])
+        / table.budget,
         1.0,
     )
     figures["ways held"] = [
         np.mean([way["expected"][1] <= way["as scored"] <= way["expected"][2] for way in ways])
+        for ways in table.ways
+    ]
+    figures["ways held, against a majority"] = [
+        np.mean([way["expected"][1] <= way["true"] <= way["expected"][2] for way in ways])
         for ways in table.ways
     ]
     figures["shares held"] = table["shares held"].map(np.mean)
@@ -149,8 +163,14 @@ def summarize(table: pd.DataFrame) -> None:
     show(f"Within {CLOSE_ENOUGH} of the best", pd.concat([means, means.agg(["mean"])]))
 
 
-def _machine_cost(ways: list[dict[str, Any]]) -> float:
-    return next(way["cost"] for way in ways if way["use"] == "machine")
+def _first(ways: list[dict[str, Any]], use: str) -> dict[str, Any]:
+    return next(way for way in ways if way["use"] == use)
+
+
+def _with_most_people(ways: list[dict[str, Any]], by_people_alone: float) -> float:
+    """The score of a model on both kinds of label, or on people's if that way is not offered."""
+    mixed = [way for way in ways if way["use"] == "both" and way["people"]]
+    return max(mixed, key=lambda way: way["people"])["true"] if mixed else by_people_alone
 
 
 def main() -> None:
