@@ -57,8 +57,8 @@ def measure_export(
         return record
 
     logger.info(
-        "The model is saved. A second one is now trained without the bought labels, to measure "
-        "what they gained."
+        "The model is saved. To measure what the new labels added, a second model is now trained "
+        "without them."
     )
     setup = replace(setup, is_favoured=favours_fine_tune(depths[depths > 0], noise_share))
     try:

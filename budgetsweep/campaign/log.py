@@ -586,7 +586,7 @@ class CampaignLog:
         """
         rounds = format_count(self.last_round_number, "round")
         cost = self.order_options.format_money(self.spent_on_people)
-        notes = [f"The campaign has {rounds}, for {cost}."]
+        notes = [f"Its labels come from a campaign that has ordered {rounds}, for {cost}."]
         if chosen := data.is_chosen.sum():
             notes.append(
                 f"Delivered items that a model chose, which are used only for training: {chosen:,}."

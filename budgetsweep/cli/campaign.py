@@ -105,7 +105,7 @@ def print_receipt(folder: str, as_json: bool) -> None:
     print_report_table(money_table(receipt))
     if receipt.deliveries:
         print_line()
-        header = ("Delivery", "File", "State", "Labels", "New", "Also")
+        header = ("Delivery", "File", "State", "Labels", "New", "Other changes")
         rows = [
             (
                 entry.number,
@@ -113,7 +113,7 @@ def print_receipt(folder: str, as_json: bool) -> None:
                 entry.state,
                 f"{entry.labels:,}",
                 f"{entry.new_labels:,}",
-                "; ".join(entry.changes),
+                "; ".join(entry.changes) or "none",
             )
             for entry in receipt.deliveries
         ]

@@ -49,7 +49,8 @@ def predict(
     with using_device(device):
         chunks = predict_in_chunks(model, list(files), reading, accuracy)
         if output:
-            return write_new_table(chunks, output)
+            write_new_table(chunks, output)
+            return print_line(f"Wrote {output}.")
         for number, chunk in enumerate(chunks):
             print_csv(chunk, header=number == 0)
 

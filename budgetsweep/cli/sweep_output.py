@@ -11,6 +11,11 @@ if TYPE_CHECKING:
 
 _MAX_TABLE_ROWS = 24
 _MAX_FAILURES_SHOWN = 10
+_SCORES_CAPTION = (
+    'Scores are means over seeds. "accuracy" is against all of an item\'s labels, and in a tie any '
+    'leading class is right. "acc. at k" is against only k labels, with ties broken at random, so '
+    "it rises with k even if the model does not improve. KL is in nats, and lower is better."
+)
 _METRIC_HEADINGS = {
     "accuracy_at_k": "acc. at k",
     "accuracy": "accuracy",
@@ -81,7 +86,7 @@ def _print_study(result: "Result", study: dict[str, Any], all_notes: bool) -> No
             print_line()
     if study["classes"]:
         scores = [ClassScore(**score) for score in study["classes"]]
-        print_class_scores(scores, study["majority_baseline"], "the fits with the most labels")
+        print_class_scores(scores, study["majority_baseline"], "the models of the largest budget")
         print_line()
     if study.get("tags"):
         print_report_table(tags_table(study["tags"]))
@@ -105,6 +110,7 @@ def _print_scores_by_budget(result: "Result", dataset: str, model: str) -> None:
         model: The name of the model whose fits are shown.
     """
     from budgetsweep.scoring.seeds import mean_over_seeds
+    from budgetsweep.scoring.wording import format_cost
 
     fits = result.fits
     fits = fits[(fits.dataset == dataset) & (fits.model == model) & fits.compared]
@@ -121,14 +127,14 @@ def _print_scores_by_budget(result: "Result", dataset: str, model: str) -> None:
     if len(means) > _MAX_TABLE_ROWS:
         print_line(f"The {len(means):,} budgets and recipes are in the report and in results.csv.")
     elif len(means):
+        currency = result.summary["settings"].get("costs", {}).get("currency", "")
         rows = []
         for _, mean in means.iterrows():
             names = [mean[axis] for axis in axes]
             scores = [f"{mean[metric]:.3f}" for metric in headings]
-            rows.append([*names, f"{mean.cost:,.0f}", *scores])
+            rows.append([*names, format_cost(mean.cost, currency), *scores])
         print_table([*axes, "cost", *headings.values()], rows)
-        print_paragraph(
-            'Means over seeds, against all of the pilot\'s labels. "acc. at k" is against only k '
-            "test labels, so it rises with k even if the model does not. KL is in nats, lower is "
-            "better."
-        )
+        caption = _SCORES_CAPTION
+        if "subset" in axes:
+            caption += ' "subset" is how many of the items were used.'
+        print_paragraph(caption)

@@ -220,9 +220,8 @@ class ModelChoice:
             An advisor for the model that `export` trains. It corrects the model's score for having
             been the best of several.
         """
-        name = f"{self.chosen.checkpoint.name}, fine-tuned from a probe"
-        if self.chosen.layer:
-            name += f" on layer {self.chosen.layer}"
+        cut = f"cut after layer {self.chosen.layer} and " if self.chosen.layer else ""
+        name = f"{self.chosen.checkpoint.name}, {cut}fine-tuned"
         evidence = replace(measure_learning_curve(self.learner), learner_name=name)
         return Advisor(evidence, fine_tuning=tuning, optimism=self._selection_optimism)
 

@@ -169,7 +169,9 @@ def _notes(result: Evaluation, data: Annotations) -> Iterator[str]:
     if depth == 1:
         yield "Most items have a single label, so an annotator's slip counts against the model."
     else:
-        yield f"An item's true answer is the majority of its labels, of which most have {depth}."
+        yield (
+            f"The model is scored against each item's majority. A typical item has {depth} labels."
+        )
     if data.tags:
         yield "Accuracy is the share of the items on which every tag is right."
         if rare := [score.name for score in result.classes if not score.average_precision]:

@@ -94,19 +94,19 @@ def _explain_labels_per_item(decision: Decision, order: Order) -> str:
     if allocator.max_depth == 1:
         return "Each item gets one label, since that is your limit."
     benefit = (
-        "they average out annotators' disagreement, which is "
-        f"{noise_share.estimate:.0%} of the model's error"
+        "Repeated labels average out annotators' disagreement, which is "
+        f"{noise_share.estimate:.0%} of the model's error."
     )
     repeats_labels = order.extra_labels or order.new_labels > order.new_items
     if repeats_labels and order.new_items >= allocator.items_for_sale:
-        return f"Repeated labels pay because no more items are for sale: {benefit}."
+        return f"No more items are for sale, so the rest goes to further labels on them. {benefit}"
     if allocator.best_depth == 1:
         return (
             "At these prices, a new item teaches the model more than another label on an old one."
         )
     return (
-        f"Repeated labels pay because a new item costs {request.format_money(request.item_cost)} "
-        f"on top of its labels: {benefit}."
+        f"Each new item costs {request.format_money(request.item_cost)} on top of its labels, so "
+        f"it pays to label it more than once. {benefit}"
     )
 
 

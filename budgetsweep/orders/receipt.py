@@ -273,17 +273,18 @@ def _measurement_notes(receipt: Receipt, advice: Advice) -> Iterator[str]:
         What was compared. Then, if the last export has today's labels and yet the gain is not its
         own, why that is.
     """
-    probes = (
-        f"with and without the new labels, on {receipt.tested_items:,} items that neither "
-        "trained on"
-    )
+    items = f"{receipt.tested_items:,} held-out items"
     if receipt.realised_on == "export" and receipt.realised_by_probe:
         yield (
-            f"Probes {probes}, differ by {receipt.realised_by_probe.describe()}. The rest of the "
-            f"gain was measured by fine-tuning {receipt.model} with and without them."
+            "The gain has two parts. The new labels improve a probe by "
+            f"{receipt.realised_by_probe.describe()}, on {items}. The rest is what they add to the "
+            f"fine-tuning of {receipt.model}."
         )
     else:
-        yield f"A probe is a linear classifier on the frozen encoder. It was tested {probes}."
+        yield (
+            "The gain is that of a probe, which is a linear classifier on the frozen encoder. It "
+            f"was trained with and without the new labels, and tested on {items}."
+        )
     if advice.model and receipt.model != advice.model:
         yield f"The forecast was made for {advice.model}, and the gain is that of {receipt.model}."
     export = receipt.export

@@ -146,8 +146,8 @@ flagged = probabilities[settings["focus"]] >= settings["threshold"]
 
 
 _ABSTENTION_HINT = (
-    "`predict --accuracy` marks the texts that the model is unsure of, so that the others are "
-    "right more often. The model's README.md lists its accuracy at each share of answered texts."
+    "The model is right more often if it may pass on the texts that it is least sure of. "
+    "`predict --accuracy` marks those, and the model's README.md shows how much that gains."
 )
 """The terminal has this in place of the card's table."""
 
@@ -251,14 +251,14 @@ def _training_paragraph(facts: ModelFacts) -> str:
     if facts["from_probe"]:
         probe = f"a probe on layer {facts['layer']}" if facts["layer"] else "a probe"
         if facts["epoch"]:
-            method += f" from {probe}"
+            method += f", starting from {probe}"
         else:
             method = (
                 f"is saved with {probe}, since training did not improve on that on the dev items"
             )
     sources = (
-        f"{facts['training_labels']:,} labels on {facts['training_items']:,} items of "
-        f"{facts['dataset']}"
+        f"{facts['training_labels']:,} labels on {facts['training_items']:,} items of the "
+        f'dataset "{facts["dataset"]}"'
     )
     if facts["machine_items"]:
         sources += f", and {facts['machine_items']:,} model-labelled items"

@@ -116,8 +116,8 @@ def alternatives_table(advice: Advice) -> TextTable:
         for alternative in advice.alternatives
     ]
     caption = (
-        f"Expected: {score_name(advice)}, with its 95% interval. Wasted: the share of the cost "
-        "that the cheapest equally good purchase would save."
+        f"Expected: {score_name(advice)}, with its 95% interval. Wasted: how much less it would "
+        "cost to reach the same score in the cheapest way."
     )
     if noise_share := advice.noise_share:
         caption += (

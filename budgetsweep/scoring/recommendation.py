@@ -129,8 +129,8 @@ class Recommendation(PrintableAnswer):
         if self.saving and not self._is_possible_loss_small:
             return (
                 "The pilot is too noisy to choose among the budgets tried. No other budget "
-                f"clearly beats {budget}, but a more expensive one could be much better. Trained "
-                f"on {training}, it has {score}."
+                f"clearly beats {budget}, but a more expensive one could be much better. With that "
+                f"cheap budget and training on {training}, expect {score}."
             )
         if self.secondary:
             text = (
@@ -141,8 +141,8 @@ class Recommendation(PrintableAnswer):
             text = f"Buy {budget} and train on {training}: expect {score}."
         if self.dearest and self.saving and self.saving_share:
             text += (
-                f" That saves {format_cost(self.saving, self.currency)} "
-                f"({format_percent(self.saving_share)}) against {self.dearest.describe()}, "
+                f" That costs {format_percent(self.saving_share)} less than "
+                f"{describe_arm_with_cost(self.dearest, self.currency)}, "
                 f"and scores at most {self.could_lose:.3f} worse."
             )
         return text

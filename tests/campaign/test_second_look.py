@@ -40,11 +40,22 @@ def defaults(items, tmp_path, monkeypatch):
     return listed
 
 
+@pytest.mark.parametrize(("lead", "has_price"), [(0.05, True), (2.0, False)])
+def test_an_untried_encoder_is_priced_in_labels_only_if_labels_could_match_it(
+    defaults, monkeypatch, lead, has_price
+):
+    small, large = defaults
+    for name in ("ENGLISH_MODELS", "MULTILINGUAL_MODELS"):
+        monkeypatch.setattr(encoders, name, (small, replace(large, lead=lead)))
+    [note] = [note for note in bs.advise("pilot.csv", 100, **TERMS).notes if "not tried" in note]
+    assert "may gain about" in note and ("of labels would" in note) == has_price
+
+
 def test_export_finds_the_better_encoder_and_the_campaign_keeps_it(defaults, caplog, encoded):
     advice = bs.advise("pilot.csv", 100, **TERMS)
     assert [model.name for model in advice.models] == ["small"]
     [note] = [note for note in advice.notes if "was not tried" in note]
-    assert "may gain about" in note and "of labels would" in note
+    assert "may gain about" in note
 
     campaign = bs.Campaign("job")
     with caplog.at_level(logging.INFO):

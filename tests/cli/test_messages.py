@@ -28,8 +28,8 @@ def test_the_help_has_every_commands_whole_first_sentence(group):
     ("options", "reason"),
     [
         ({}, "a new item teaches the model more"),
-        ({"item_cost": 20}, "because a new item costs 20 units"),
-        ({"available_items": 700}, "because no more items are for sale"),
+        ({"item_cost": 20}, "Each new item costs 20 units"),
+        ({"available_items": 700}, "No more items are for sale"),
         ({"item_cost": 20, "max_labels_per_item": 1}, "that is your limit"),
     ],
 )

@@ -286,7 +286,7 @@ class WorkerPool:
             return {}, []
         cached_states, missing_rows = layers.look_up_cache(np.arange(len(learner.data)))
         if missing_rows:
-            message = "The frozen layers of %s will run over %s once, for all of its fits."
+            message = "The frozen layers of %s encode %s only once, and all fits share the result."
         else:
             message = "Reusing the output of the frozen layers of %s on %s."
         log.info(message, layers.model_name, learner.data.name)
