@@ -2,8 +2,9 @@
 
 A size is always a number of effective items: the items with one label that a training set is worth
 (see `budgets/worth.py`). Cross-entropy = a + b·m^(−0.45) is fitted to the sizes m of all points at
-once, whatever their labels per item. The gain is forecast apart from the score itself, whose error
-is mostly the sampling error of the pilot's few test items.
+once, whatever their labels per item. With many classes, the exponent is fitted too. The gain is
+forecast apart from the score itself, whose error is mostly the sampling error of the pilot's few
+test items.
 """
 
 from collections.abc import Callable
@@ -30,7 +31,7 @@ from budgetsweep.orders.noise import estimate_noise_share
 MAX_CHECKED_GROWTH = 20
 """Replayed purchases have tested forecasts up to this many times the pilot's effective items."""
 EXPONENT = 0.45
-"""The curve's exponent is the same for every task, since a pilot measures it too poorly to help."""
+"""The curve's exponent. With up to 10 classes, a pilot measures it too poorly to help."""
 
 _UNBENT_EXPONENT = 0.1
 """With this exponent, the loss falls in nearly a straight line over log size."""
@@ -38,10 +39,15 @@ _UNBENT_SHARE = 0.3
 """A curve has not bent if the last doubling gave more than this share of all that was learnt."""
 _MIN_SIZE_RATIO = 1.4
 """The largest point must be this many times the size of the smallest."""
+_MIN_SIZE_RATIO_FOR_SHAPE = 4
+"""The exponent is fitted only to points that span two doublings."""
 _SIZE_PRECISION = 1.002
 """A search for a size ends once its bounds are within this ratio."""
-_MAX_CLASSES_FOR_SIMULATION = 10
-"""With more, the simulated exchange rate is as little as half of the true one."""
+_FEW_CLASSES = 10
+"""With more, the loss falls so far within a pilot that the curve's shape can be measured. The
+simulated exchange rate is then as little as half of the true one."""
+_FITTED_EXPONENTS = np.linspace(_UNBENT_EXPONENT, 0.9, 17)
+"""With many classes, these exponents are tried on the pilot's points."""
 
 
 class Curve:
@@ -112,23 +118,22 @@ class Curve:
         self.learnt_nats = float(learnt_nats[0])
 
         losses = np.array([goal.losses(evidence, point.log_probs) for point in evidence.points])
-        self._nats_left = self._fit_curve(sizes, losses, EXPONENT)
-        self._nats_left_if_unbent = float(self._fit_curve(sizes, losses, _UNBENT_EXPONENT)[0])
-        self._usual_nats_left = float(self._nats_left[0])
+        self._has_many_classes = len(evidence.data.classes) > _FEW_CLASSES and goal.focus is None
+        fitted = self._best_exponent(sizes, losses) if self._has_many_classes else EXPONENT
+        # On real data, curves level off sooner than a pilot's own exponent says.
+        self._exponent = (fitted + EXPONENT) / 2
+        self._nats_left = self._fit_curve(sizes, losses, self._exponent)
+        self._usual_nats_left = float(self._fit_curve(sizes, losses, EXPONENT)[0])
         last_doubling_nats = self._usual_nats_left * (2**EXPONENT - 1)
         self.has_bent = bool(
-            self.has_signal and last_doubling_nats < _UNBENT_SHARE * self.learnt_nats
+            self.has_signal
+            and last_doubling_nats < _UNBENT_SHARE * self.learnt_nats
+            and fitted > _UNBENT_EXPONENT
         )
+        self._upper_exponent = fitted if self.has_bent else _UNBENT_EXPONENT
+        self._upper_nats_left = float(self._fit_curve(sizes, losses, self._upper_exponent)[0])
 
         metric = goal.definition
-        self._has_many_classes = (
-            len(evidence.data.classes) > _MAX_CLASSES_FOR_SIMULATION and goal.focus is None
-        )
-        self._exponent = EXPONENT
-        if self._has_many_classes and not self.has_bent:
-            # Most classes have few items yet, so the curve stays steep for longer than is usual.
-            self._exponent = _UNBENT_EXPONENT
-            self._nats_left = self._fit_curve(sizes, losses, _UNBENT_EXPONENT)
         self.exchange_rate = self._estimate_exchange_rate(sizes)
         is_per_class = metric.counts_answers and (self._has_many_classes or not metric.per_label)
         allowances = PER_CLASS_ALLOWANCES if is_per_class else USUAL_ALLOWANCES
@@ -233,9 +238,9 @@ class Curve:
         left = self.exchange_rate * self._nats_left
         gains = left * (self._share_left(start) - self._share_left(end))
         if_unbent = 0.0
-        if not self.has_bent:
-            before, after = (self._share_left(size, _UNBENT_EXPONENT) for size in (start, end))
-            if_unbent = self.exchange_rate * self._nats_left_if_unbent * (before - after)
+        if self._upper_exponent < self._exponent:
+            before, after = (self._share_left(size, self._upper_exponent) for size in (start, end))
+            if_unbent = self.exchange_rate * self._upper_nats_left * (before - after)
         return GainParts(
             estimate=max(float(gains[0]), 0.0),
             fit_std=float(gains[1:].std()),
@@ -334,12 +339,36 @@ class Curve:
         Returns:
             For each weighting, the nats that a probe has left to gain at the measured size.
         """
+        return np.polyfit(self._shape(sizes, exponent), losses, 1, w=np.sqrt(sizes))[0]
+
+    def _best_exponent(self, sizes: np.ndarray, losses: np.ndarray) -> float:
+        """Find the exponent whose curve is closest to the pilot's own losses.
+
+        Args:
+            sizes: The size of each point, which is its weight.
+            losses: The held-out cross-entropies, points × weightings of the test items.
+
+        Returns:
+            That exponent, or the usual one if the points have too few sizes to show a shape.
+        """
+        if sizes.max() < _MIN_SIZE_RATIO_FOR_SHAPE * sizes.min() or len(sizes) < 3:
+            return EXPONENT
+
+        def squared_error(exponent: float) -> float:
+            shape = self._shape(sizes, exponent)
+            line = np.polyfit(shape, losses[:, 0], 1, w=np.sqrt(sizes))
+            return float(sizes @ (np.polyval(line, shape) - losses[:, 0]) ** 2)
+
+        return float(min(_FITTED_EXPONENTS, key=squared_error))
+
+    def _shape(self, sizes: np.ndarray, exponent: float) -> np.ndarray:
+        """Return the curve's height at some sizes, in units of what is left at the measured one."""
         shape = np.array([self._share_left(size, exponent) for size in sizes])
         if self.fine_tuning.is_measured:
             # The power law is the probe's, and these losses are lower by what fine-tuning gained.
             left = self._share_left(self.fine_tuning.from_items, exponent)
             shape -= self.fine_tuning.nats_at_size(sizes, left)
-        return np.polyfit(shape, losses, 1, w=np.sqrt(sizes))[0]
+        return shape
 
     def _estimate_exchange_rate(self, sizes: np.ndarray) -> float:
         """Estimate how much the goal's metric improves for each nat of cross-entropy that is saved.

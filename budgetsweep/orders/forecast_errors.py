@@ -22,8 +22,8 @@ class GainParts(NamedTuple):
         fit_std: Its standard deviation over resamples of the pilot's test items.
         left_to_gain: What the curve gains with endless items.
         new_share: The purchase's share of the effective items that there are after it.
-        if_unbent: The gain on a curve that is nearly straight in log size, or 0 if this curve has
-            begun to level off.
+        if_unbent: The gain on a curve that levels off later, or 0 if the pilot gives no sign of
+            that.
     """
 
     estimate: float

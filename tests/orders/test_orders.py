@@ -294,8 +294,8 @@ def test_what_fine_tuning_adds_is_in_the_gain_and_can_turn_enough_into_buy():
     assert tuned.advice.order.gain.high - tuned.advice.order.gain.low > probes.high - probes.low
 
 
-def evidence_on_a_power_law(level, nats_left, classes=3):
-    """Single labels of one class, whose loss is level + nats_left · (items / 1,000)^(−0.45)."""
+def evidence_on_a_power_law(level, nats_left, classes=3, exponent=0.45):
+    """Single labels of one class, whose loss is level + nats_left · (items / 1,000)^−exponent."""
     ids, names = tuple(map(str, range(1_000))), tuple(map(str, range(classes)))
     counts = np.eye(classes, dtype=int)[[0] * 1_000]
     data = bs.Annotations.from_counts("law", ids, {"text": ids}, names, counts, synthetic=True)
@@ -305,8 +305,8 @@ def evidence_on_a_power_law(level, nats_left, classes=3):
         return np.log(np.tile([right] + [(1 - right) / (classes - 1)] * (classes - 1), (1_000, 1)))
 
     points = [
-        CurvePoint(np.array([0, items]), log_probs(level + nats_left * (items / 1_000) ** -0.45))
-        for items in (125, 250, 500, 1_000)
+        CurvePoint(np.array([0, n]), log_probs(level + nats_left * (n / 1_000) ** -exponent))
+        for n in (125, 250, 500, 1_000)
     ]
     return Evidence(Split(data), np.arange(1_000), points, log_probs(1.1), "a model")
 
@@ -333,12 +333,17 @@ def test_a_steep_curve_raises_the_upper_bound_and_not_the_estimate():
     assert first.high > 1.5 * second.high
 
 
-def test_a_steep_curve_over_many_classes_is_forecast_to_stay_steep():
+@pytest.mark.parametrize("exponent", [0.1, 0.2, 0.8])
+def test_the_shape_of_a_curve_over_many_classes_moves_the_forecast(exponent):
     few, many = (
-        Advisor(evidence_on_a_power_law(0.9, 0.1, classes)).curve(Goal("kl_nats"))
+        Advisor(evidence_on_a_power_law(0.1, 0.2, classes, exponent), fine_tuning=NO_FINE_TUNING)
+        .curve(Goal("kl_nats"))
+        .gain(1_000, 16_000)
         for classes in (3, 30)
     )
-    assert many.gain(1_000, 16_000).estimate > 1.5 * few.gain(1_000, 16_000).estimate
+    true_gain = 0.2 * (1 - 16**-exponent)
+    assert abs(many.estimate - true_gain) < 0.7 * abs(few.estimate - true_gain)
+    assert true_gain < many.high
 
 
 def test_noisy_labels_lower_what_fine_tuning_adds():
