@@ -276,6 +276,8 @@ def run(method: str, name: str, pilots: int) -> None:
 def print_tables() -> None:
     table = pd.concat([read_scores(results_file(method)) for method in METHODS], ignore_index=True)
     table["score"] = table.accuracy.fillna(table.get("average_precision", np.nan))
+    # Only the pilots that the new export has too are compared.
+    table = table.merge(table.loc[table.method == "today", ["dataset", "seed"]].drop_duplicates())
     for stage, rows in table.groupby("stage"):
         for value in ("score", "nats", "cpu_seconds"):
             means = rows.pivot_table(value, "method", "dataset")

@@ -99,11 +99,13 @@ def law(name: str, table: pd.DataFrame) -> dict[str, float]:
     return errors
 
 
-def judge_all(probes: pd.DataFrame, orders: pd.DataFrame) -> pd.DataFrame:
-    parts = [
-        judge(name, Grid(probes[probes.dataset == name], TASKS[name].pilot_items), own)
-        for name, own in orders.groupby("dataset")
-    ]
+def judge_all(probes: pd.DataFrame, orders: pd.DataFrame, in_nats: bool = True) -> pd.DataFrame:
+    """Judge all tasks by cross-entropy, or else by each one's own metric."""
+    parts = []
+    for name, own in orders.groupby("dataset"):
+        column = "nats" if in_nats else TASKS[name].metric
+        grid = Grid(probes[probes.dataset == name], TASKS[name].pilot_items, column)
+        parts.append(judge(name, grid, own))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -124,6 +126,10 @@ def main() -> None:
             f"waste, on the grid of pilots {seeds}",
             mean_by_dataset(noisier, "waste", "rule").mean(),
         )
+    in_own_metric = judge_all(probes, scores["orders"], in_nats=False)
+    show_differences(
+        "waste, by own metric", mean_by_dataset(in_own_metric, "waste", "rule"), "order"
+    )
     defaults = table[table.rule == "default order"]
     show("With the defaults", defaults.groupby("dataset")[["buys", "spent", "waste"]].mean())
     show("The law", pd.DataFrame({name: law(name, grid) for name, grid in grids.items()}).T)

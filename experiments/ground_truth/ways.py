@@ -36,6 +36,7 @@ CASES = [(name, machine) for name, source in WITH_MACHINE.items() for machine in
 BUDGETS = (50, 300)
 SEEDS, TAG_SEEDS = range(100, 102), range(100, 101)
 CLOSE_ENOUGH = 0.02
+STRONG_MACHINES = ("llm", "gpt4", "gpt4o")
 RULES = ["always people", "always the machine", "better on the pilot"]
 """The last uses the corrected machine if it beats the pilot's probe, and otherwise people."""
 
@@ -141,6 +142,9 @@ def summarize(table: pd.DataFrame) -> None:
     best = np.maximum(scores.max(axis=1), [max(way["true"] for way in ways) for ways in table.ways])
     shortfalls = scores.rsub(best, axis=0)
     show_differences("Shortfall", shortfalls.groupby(table.dataset).mean(), "recommended")
+    is_easy = table.machine.isin(STRONG_MACHINES) & (table.dataset != "goemotions")
+    easy = shortfalls[is_easy].groupby(table.dataset).mean()
+    show_differences("Shortfall with strong machines and no tags", easy, "recommended")
     figures = shortfalls <= CLOSE_ENOUGH
     figures["spent"] = (table.pilot_cost + chosen.cost) / table.budget
     figures["spent by the pilot's rule"] = np.where(
