@@ -49,7 +49,7 @@ def test_sentence_names_budget_training_interval_and_saving():
         "3 labels per item on 1,362",
         "distributions (top 1",
         "0.210 (95%",
-        "$953.40 (70%)",
+        "70% less than 10 labels per item on 1,362 items (cost $1,362)",
     ):
         assert part in str(advice)
 
