@@ -36,7 +36,9 @@ def show_differences(title: str, means: pd.DataFrame, ours: str) -> None:
     """Print datasets × methods, and each method's excess over ours with its 95% t-interval."""
     excess = means.sub(means[ours], axis=0)
     margin = stats.t.ppf(0.975, excess.count() - 1) * excess.sem()
-    summary = {"mean": means.mean(), "median": means.median(), f"less {ours}": excess.mean()}
+    own_margin = stats.t.ppf(0.975, means.count() - 1) * means.sem()
+    summary = {"mean": means.mean(), "  ±": own_margin, "median": means.median()}
+    summary[f"less {ours}"] = excess.mean()
     summary |= {"  from": excess.mean() - margin, "  to": excess.mean() + margin}
     show(title, pd.concat([means, pd.DataFrame(summary).T]))
 

@@ -142,6 +142,7 @@ def summarize(table: pd.DataFrame) -> None:
     best = np.maximum(scores.max(axis=1), [max(way["true"] for way in ways) for ways in table.ways])
     shortfalls = scores.rsub(best, axis=0)
     show_differences("Shortfall", shortfalls.groupby(table.dataset).mean(), "recommended")
+    show("Shortfall by machine", shortfalls.groupby([table.dataset, table.machine]).mean())
     is_easy = table.machine.isin(STRONG_MACHINES) & (table.dataset != "goemotions")
     easy = shortfalls[is_easy].groupby(table.dataset).mean()
     show_differences("Shortfall with strong machines and no tags", easy, "recommended")
