@@ -1,4 +1,4 @@
-# ChaosNLI-S on a laptop: the figure in the README.
+# ChaosNLI-S on a laptop: the figure in docs/paper.md.
 name: chaosnli-s
 output: ../runs/chaosnli-s
 data: chaosnli-s

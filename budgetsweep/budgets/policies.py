@@ -12,7 +12,7 @@ from budgetsweep.budgets import round_selection
 from budgetsweep.budgets.prices import Prices
 from budgetsweep.budgets.worth import estimate_noise_share
 from budgetsweep.errors import InputError
-from budgetsweep.own_code import name_with_settings
+from budgetsweep.own_code import DefaultName, name_with_settings
 
 MAX_REQUESTED_LABELS = 2**31
 """A request for more labels than this on one item counts as a request for this many."""
@@ -89,6 +89,7 @@ class Policy(ABC):
     Attributes:
         budget: The most labels per item, on average, that it may buy. Going over is an error.
             None sets no limit.
+        name: Its name in results. The default is its class and its public attributes.
 
     Examples:
         >>> import budgetsweep as bs
@@ -102,6 +103,7 @@ class Policy(ABC):
     """
 
     budget: float | None = None
+    name = DefaultName()
 
     @abstractmethod
     def request(self, view: View) -> np.ndarray:
@@ -114,9 +116,8 @@ class Policy(ABC):
             A whole number from 0 up for each item, or booleans where True asks for one label.
         """
 
-    @property
-    def name(self) -> str:
-        """The policy's name in results, which by default is its class and public attributes.
+    def default_name(self) -> str:
+        """Return the name for a policy that sets none, from its class and public attributes.
 
         Only attributes that are numbers or strings are shown, as in "UntilLead(lead=3, cap=15)".
         """
@@ -299,9 +300,8 @@ class ByProbe(Policy):
                 raise InputError(f"ByProbe: {name} must be a positive number, not {value!r}.")
             object.__setattr__(self, name, float(value))
 
-    @property
-    def name(self) -> str:
-        """The policy's name in results, such as "ByProbe(labels_per_item=0.5)".
+    def default_name(self) -> str:
+        """Return the policy's name in results, such as "ByProbe(labels_per_item=0.5)".
 
         It leaves out an empty `focus` and an `item_cost` of 0.
         """

@@ -108,3 +108,16 @@ def test_a_bad_request_is_explained(demo, answer):
 def test_bad_settings_are_refused(kind, settings):
     with pytest.raises(bs.InputError, match=kind.__name__):
         kind(*settings)
+
+
+def test_a_policy_may_name_itself_when_it_is_made():
+    class Named(bs.Policy):
+        def __init__(self, name=None):
+            self.depth = 2
+            if name:
+                self.name = name
+
+        def request(self, view):
+            return self.depth - view.bought
+
+    assert [Named().name, Named("pairs").name] == ["Named(depth=2)", "pairs"]
