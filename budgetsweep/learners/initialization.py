@@ -358,8 +358,8 @@ class CheckpointInit(Initialization):
             One sentence for the report, which says to train for as many steps.
         """
         return [
-            f"An epoch here is {all_rows:,} training rows however many items are bought, so "
-            "fewer are passed over more often. Train for as many steps."
+            f"An epoch here is {all_rows:,} training rows, so a smaller budget's items are "
+            "repeated to fill it. To match these scores, train for the same number of steps."
         ]
 
     @override

@@ -145,7 +145,7 @@ def _draw_gain_by_cost(advice: Advice, name: str) -> Picture:
     gains = [step.gain.estimate for step in advice.curve]
     lows = [step.gain.low for step in advice.curve]
     highs = [step.gain.high for step in advice.curve]
-    with draw_panels(picture, 1, "", width=5.4, height=2.9) as [panel]:
+    with draw_panels(picture, 1, "", width=5.4, height=2.3) as [panel]:
         panel.fill_between(costs, lows, highs, color=COLOURS[0], alpha=0.12, linewidth=0)
         panel.plot(costs, gains, color=COLOURS[0], label="expected")
         for number, alternative in enumerate(advice.alternatives, 1):
