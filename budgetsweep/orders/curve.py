@@ -1,4 +1,4 @@
-"""This module fits the learning curve over effective items, and forecasts scores from it.
+"""This module forecasts scores from the learning curve over effective items.
 
 A size is always a number of effective items: the items with one label that a training set is worth
 (see `budgets/worth.py`). Cross-entropy = a + b·m^(−0.45) is fitted to the sizes m of all points at
@@ -27,27 +27,20 @@ from budgetsweep.orders.forecast_errors import (
 )
 from budgetsweep.orders.goal import Goal
 from budgetsweep.orders.noise import estimate_noise_share
+from budgetsweep.orders.power_law import EXPONENT, UNBENT_EXPONENT, MeasuredLosses
 
 MAX_CHECKED_GROWTH = 20
 """Replayed purchases have tested forecasts up to this many times the pilot's effective items."""
-EXPONENT = 0.45
-"""The curve's exponent. With up to 10 classes, a pilot measures it too poorly to help."""
 
-_UNBENT_EXPONENT = 0.1
-"""With this exponent, the loss falls in nearly a straight line over log size."""
 _UNBENT_SHARE = 0.3
 """A curve has not bent if the last doubling gave more than this share of all that was learnt."""
 _MIN_SIZE_RATIO = 1.4
 """The largest point must be this many times the size of the smallest."""
-_MIN_SIZE_RATIO_FOR_SHAPE = 4
-"""The exponent is fitted only to points that span two doublings."""
 _SIZE_PRECISION = 1.002
 """A search for a size ends once its bounds are within this ratio."""
 _FEW_CLASSES = 10
 """With more, the loss falls so far within a pilot that the curve's shape can be measured. The
 simulated exchange rate is then as little as half of the true one."""
-_FITTED_EXPONENTS = np.linspace(_UNBENT_EXPONENT, 0.9, 17)
-"""With many classes, these exponents are tried on the pilot's points."""
 
 
 class Curve:
@@ -119,19 +112,18 @@ class Curve:
 
         losses = np.array([goal.losses(evidence, point.log_probs) for point in evidence.points])
         self._has_many_classes = len(evidence.data.classes) > _FEW_CLASSES and goal.focus is None
-        fitted = self._best_exponent(sizes, losses) if self._has_many_classes else EXPONENT
+        points = MeasuredLosses(sizes, losses, self.measured_size, self.fine_tuning)
+        fitted = points.best_exponent() if self._has_many_classes else EXPONENT
         # On real data, curves level off sooner than a pilot's own exponent says.
-        self._exponent = (fitted + EXPONENT) / 2
-        self._nats_left = self._fit_curve(sizes, losses, self._exponent)
-        self._usual_nats_left = float(self._fit_curve(sizes, losses, EXPONENT)[0])
-        last_doubling_nats = self._usual_nats_left * (2**EXPONENT - 1)
+        self._law = points.fit((fitted + EXPONENT) / 2)
+        self._usual_law = points.fit(EXPONENT)
+        last_doubling_nats = self._usual_law.nats_left[0] * (2**EXPONENT - 1)
         self.has_bent = bool(
             self.has_signal
             and last_doubling_nats < _UNBENT_SHARE * self.learnt_nats
-            and fitted > _UNBENT_EXPONENT
+            and fitted > UNBENT_EXPONENT
         )
-        self._upper_exponent = fitted if self.has_bent else _UNBENT_EXPONENT
-        self._upper_nats_left = float(self._fit_curve(sizes, losses, self._upper_exponent)[0])
+        self._upper_law = points.fit(fitted if self.has_bent else UNBENT_EXPONENT)
 
         metric = goal.definition
         self.exchange_rate = self._estimate_exchange_rate(sizes)
@@ -222,7 +214,7 @@ class Curve:
         Returns:
             A vector of losses in nats: on the pilot as it is, and then on each bootstrap resample.
         """
-        return self._measured_losses + (self._share_left(size) - 1) * self._nats_left
+        return self._measured_losses + (self._law.share_left(size) - 1) * self._law.nats_left
 
     def gain_parts(self, start: float, end: float) -> GainParts:
         """Read a purchase off the power law, without fine-tuning and without allowances.
@@ -235,17 +227,16 @@ class Curve:
         Returns:
             Its gain, which is never negative, and what that gain's interval is made from.
         """
-        left = self.exchange_rate * self._nats_left
-        gains = left * (self._share_left(start) - self._share_left(end))
+        law, upper = self._law, self._upper_law
+        left = self.exchange_rate * law.nats_left
+        gains = left * (law.share_left(start) - law.share_left(end))
         if_unbent = 0.0
-        if self._upper_exponent < self._exponent:
-            before, after = (self._share_left(size, self._upper_exponent) for size in (start, end))
-            if_unbent = self.exchange_rate * self._upper_nats_left * (before - after)
+        if upper.exponent < law.exponent:
+            if_unbent = self.exchange_rate * (upper.nats_left_at(start) - upper.nats_left_at(end))
         return GainParts(
             estimate=max(float(gains[0]), 0.0),
             fit_std=float(gains[1:].std()),
-            left_to_gain=abs(self.exchange_rate * self._usual_nats_left)
-            * self._share_left(start, EXPONENT),
+            left_to_gain=abs(self.exchange_rate * self._usual_law.nats_left_at(start)),
             new_share=1 - start / end,
             if_unbent=if_unbent,
         )
@@ -261,8 +252,7 @@ class Curve:
             The difference in the goal's metric, where positive is better. It is 0 for a size under
             `fine_tuning.from_items`, and if fine-tuning is taken to add nothing.
         """
-        from_items = self.fine_tuning.from_items
-        nats_left = self._usual_nats_left * self._share_left(from_items, EXPONENT)
+        nats_left = self._usual_law.nats_left_at(self.fine_tuning.from_items)
         return self.exchange_rate * float(self.fine_tuning.nats_at_size(size, nats_left))
 
     def gain_std(self, start: float, end: float) -> float:
@@ -322,53 +312,6 @@ class Curve:
             else:
                 start = middle
         return end
-
-    def _share_left(self, size: float, exponent: float | None = None) -> float:
-        """Return what is left to gain at a size, as a share of what is left at the measured one."""
-        return float((size / self.measured_size) ** -(exponent or self._exponent))
-
-    def _fit_curve(self, sizes: np.ndarray, losses: np.ndarray, exponent: float) -> np.ndarray:
-        """Fit loss = a + b·size^(−exponent) by least squares, with each point weighted by its size.
-
-        Args:
-            sizes: The size of each point.
-            losses: The held-out cross-entropies, points × weightings of the test items. The first
-                weighting is the pilot as it is, and the others are bootstrap resamples.
-            exponent: The curve's exponent.
-
-        Returns:
-            For each weighting, the nats that a probe has left to gain at the measured size.
-        """
-        return np.polyfit(self._shape(sizes, exponent), losses, 1, w=np.sqrt(sizes))[0]
-
-    def _best_exponent(self, sizes: np.ndarray, losses: np.ndarray) -> float:
-        """Find the exponent whose curve is closest to the pilot's own losses.
-
-        Args:
-            sizes: The size of each point, which is its weight.
-            losses: The held-out cross-entropies, points × weightings of the test items.
-
-        Returns:
-            That exponent, or the usual one if the points have too few sizes to show a shape.
-        """
-        if sizes.max() < _MIN_SIZE_RATIO_FOR_SHAPE * sizes.min() or len(sizes) < 3:
-            return EXPONENT
-
-        def squared_error(exponent: float) -> float:
-            shape = self._shape(sizes, exponent)
-            line = np.polyfit(shape, losses[:, 0], 1, w=np.sqrt(sizes))
-            return float(sizes @ (np.polyval(line, shape) - losses[:, 0]) ** 2)
-
-        return float(min(_FITTED_EXPONENTS, key=squared_error))
-
-    def _shape(self, sizes: np.ndarray, exponent: float) -> np.ndarray:
-        """Return the curve's height at some sizes, in units of what is left at the measured one."""
-        shape = np.array([self._share_left(size, exponent) for size in sizes])
-        if self.fine_tuning.is_measured:
-            # The power law is the probe's, and these losses are lower by what fine-tuning gained.
-            left = self._share_left(self.fine_tuning.from_items, exponent)
-            shape -= self.fine_tuning.nats_at_size(sizes, left)
-        return shape
 
     def _estimate_exchange_rate(self, sizes: np.ndarray) -> float:
         """Estimate how much the goal's metric improves for each nat of cross-entropy that is saved.

@@ -13,7 +13,6 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from budgetsweep.orders.curve import EXPONENT
 from budgetsweep.orders.fine_tuning import FINE_TUNING
 from budgetsweep.orders.forecast_errors import (
     PER_CLASS_ALLOWANCES,
@@ -22,6 +21,7 @@ from budgetsweep.orders.forecast_errors import (
     Allowances,
     GainParts,
 )
+from budgetsweep.orders.power_law import EXPONENT
 from budgetsweep.scoring.metrics import METRICS
 from experiments.ground_truth import exported
 from experiments.ground_truth.forecasts import EXPONENTS
