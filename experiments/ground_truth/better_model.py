@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from scipy import sparse, stats
+from scipy import sparse
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -37,6 +37,7 @@ from budgetsweep.learners.probe import exportable_probe
 from experiments.ground_truth import rivals
 from experiments.ground_truth.market import PILOT_DEPTH, Market
 from experiments.ground_truth.score_files import REPOSITORY, SCORES, read_scores, run_cases
+from experiments.ground_truth.summaries import margin_95
 
 METHODS = ("release", "today", "trainer")
 RELEASE = "4bc305ce23680be98ffe2a3d74ed77ef5a3e57d0"
@@ -289,8 +290,7 @@ def print_tables() -> None:
             parts["in accuracy"] = gains.index.drop("told-br", errors="ignore")
             for part, names in parts.items():
                 own = gains.reindex(names).dropna()
-                margin = stats.t.ppf(0.975, len(own) - 1) * own.sem()
-                print(f"over {rival}, {part}: {own.mean():+.4f} ± {margin:.4f}")
+                print(f"over {rival}, {part}: {own.mean():+.4f} ± {margin_95(own):.4f}")
 
 
 def main() -> None:

@@ -32,12 +32,16 @@ def show(title: str, table: pd.DataFrame | pd.Series) -> None:
     print(f"\n{title}\n{table.round(4).to_string()}")
 
 
+def margin_95(values: pd.DataFrame | pd.Series) -> pd.Series | float:
+    """Half the width of the 95% t-interval of a mean, or of each column's."""
+    return stats.t.ppf(0.975, values.count() - 1) * values.sem()
+
+
 def show_differences(title: str, means: pd.DataFrame, ours: str) -> None:
     """Print datasets × methods, and each method's excess over ours with its 95% t-interval."""
     excess = means.sub(means[ours], axis=0)
-    margin = stats.t.ppf(0.975, excess.count() - 1) * excess.sem()
-    own_margin = stats.t.ppf(0.975, means.count() - 1) * means.sem()
-    summary = {"mean": means.mean(), "  ±": own_margin, "median": means.median()}
+    margin = margin_95(excess)
+    summary = {"mean": means.mean(), "  ±": margin_95(means), "median": means.median()}
     summary[f"less {ours}"] = excess.mean()
     summary |= {"  from": excess.mean() - margin, "  to": excess.mean() + margin}
     show(title, pd.concat([means, pd.DataFrame(summary).T]))
