@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 from bs4 import BeautifulSoup
 from label_studio_sdk import LabelStudio
 from label_studio_sdk.projects.client import ProjectsClient
+from playwright.sync_api import Error as BrowserError
 from playwright.sync_api import sync_playwright
 
 import budgetsweep as bs
@@ -156,11 +158,13 @@ def test_a_round_goes_there_and_comes_back(studio, items, tiny_model, monkeypatc
         page.wait_for_url(lambda address: "login" not in address)
         page.goto(f"/projects/{project.id}/data?task={tasks[0].id}")
         choice = page.locator("input[name='broom']")
-        # The editor shows its choices a moment before it listens to them.
-        for _ in range(30):
+        # The editor makes its choices, then shows them, and only then listens to them.
+        for _ in range(60):
             if not choice.is_checked():
-                choice.click(force=True)
+                with suppress(BrowserError):
+                    choice.click(force=True)
                 page.wait_for_timeout(1_000)
+        assert choice.is_checked()
         with page.expect_response(
             lambda answer: answer.request.method == "POST" and "/annotations" in answer.url
         ):
