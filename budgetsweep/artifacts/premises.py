@@ -10,8 +10,7 @@ from budgetsweep.data.texts import partial_input_fields
 from budgetsweep.errors import InputError, did_you_mean
 from budgetsweep.loading import load
 from budgetsweep.readers.files import read_file, read_lines
-from budgetsweep.readers.layouts.roles import columns_named
-from budgetsweep.readers.names import PAIRS, TEXT
+from budgetsweep.readers.names import PAIRS, TEXT, columns_named
 from budgetsweep.readers.source import BUILT_IN_DATASETS, DataSource, find_files
 from budgetsweep.readers.table import cell_to_text, format_names
 

@@ -23,9 +23,9 @@ from budgetsweep.readers.layouts.interpretation import (
     parse_labels,
 )
 from budgetsweep.readers.layouts.items import normalise_ids
-from budgetsweep.readers.layouts.roles import is_bookkeeping
 from budgetsweep.readers.layouts.tags import expand_tag_sets
 from budgetsweep.readers.matching import ItemFinder
+from budgetsweep.readers.names import is_bookkeeping
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table
 from budgetsweep.settings import as_list

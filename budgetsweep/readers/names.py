@@ -5,7 +5,7 @@ unless they say otherwise.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from budgetsweep.data.spelling import fold
@@ -252,3 +252,52 @@ def leaf_name(name: str) -> str:
         return decimal[1]
     parent, _, last = name.rpartition(".")
     return last if last and parent and not parent.lstrip("-").isdigit() else name
+
+
+def field_key(name: str) -> str:
+    """Reduce a column's name to the form in which this module lists the conventional ones.
+
+    Args:
+        name: The name, which may be that of a nested field, such as `meta.Worker ID`.
+
+    Returns:
+        Its last part, in lower case and without separators: `workerid`.
+    """
+    return name_key(leaf_name(name))
+
+
+def columns_named(columns: Iterable[str], wanted: Sequence[str]) -> list[str]:
+    """Select the columns that have one of some conventional names.
+
+    Args:
+        columns: The columns' names, as they are spelt.
+        wanted: The names to look for, in order of preference, in lower case and without separators.
+
+    Returns:
+        The matching columns, best first, or an empty list. A nested field may match by the last
+        part of its name, and then comes after all others.
+
+    Examples:
+        >>> columns_named(["meta.worker", "text", "Rater"], ["worker", "rater"])
+        ['Rater', 'meta.worker']
+    """
+    ranks = {}
+    for name in columns:
+        if name_key(name) in wanted:
+            ranks[name] = (0, wanted.index(name_key(name)))
+        elif field_key(name) in wanted:
+            ranks[name] = (1, wanted.index(field_key(name)))
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Tell whether a column's name shows that it holds neither texts nor labels.
+
+    Args:
+        name: The column's name.
+
+    Returns:
+        True for timestamps, comments, splits and the like, and for what budgetsweep itself wrote.
+    """
+    key = field_key(name)
+    return bool(BOOKKEEPING.fullmatch(key)) or key in SPLIT or is_budgetsweep_column(name)

@@ -14,13 +14,8 @@ from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.layouts.dialogues import keeps_lists_of_turns
 from budgetsweep.readers.layouts.items import find_items, normalise_ids, parse_split_name
 from budgetsweep.readers.layouts.machine import read_machine_labels
-from budgetsweep.readers.layouts.roles import (
-    Roles,
-    guess_id,
-    guess_texts,
-    resolve_id_column,
-    write_out_dialogues,
-)
+from budgetsweep.readers.layouts.roles import Roles, guess_id, resolve_id_column
+from budgetsweep.readers.layouts.texts import guess_texts, write_out_dialogues
 from budgetsweep.readers.layouts.tools.label_studio import unpack_predictions
 from budgetsweep.readers.names import leaf_name, name_key
 from budgetsweep.readers.reading import log_reading

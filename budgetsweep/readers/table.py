@@ -538,3 +538,32 @@ def _shortest_tails(paths: list[str]) -> list[str]:
 def _to_json_value(value: Any) -> Any:
     """Turn a value that JSON cannot hold into one it can: NumPy's into Python's, others to text."""
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+
+
+def joint_codes(columns: Sequence[Column]) -> np.ndarray:
+    """Number the distinct combinations of values in some columns.
+
+    Args:
+        columns: One or more columns of the same length.
+
+    Returns:
+        A code from 0 up for each row. Two rows share one if they are equal in all the columns.
+    """
+    codes = columns[0].codes
+    for column in columns[1:]:
+        pairs = codes.astype(np.int64) * len(column.values) + column.codes
+        codes = np.unique(pairs, return_inverse=True)[1]
+    return codes
+
+
+def count_distinct(table: Table, columns: Sequence[str]) -> int:
+    """Count the distinct combinations of values in some columns.
+
+    Args:
+        table: The table.
+        columns: The names of one or more of its columns.
+
+    Returns:
+        How many different rows those columns have. An empty cell counts as a value.
+    """
+    return int(joint_codes([table[name] for name in columns]).max(initial=-1)) + 1

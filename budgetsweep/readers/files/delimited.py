@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.files import grid
+from budgetsweep.readers.files.headers import TOP_ROWS, count_role_names, filled_width, find_header
 from budgetsweep.readers.limits import MAX_BYTES
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
@@ -88,13 +89,13 @@ def read_blocks(
     )
     all_rows = _parse_rows(chain([start], texts), delimiter, is_unquoted, origin)
     rows = list(islice(all_rows, block_rows))
-    header = grid.find_header(rows, spec.header_row, origin)
+    header = find_header(rows, spec.header_row, origin)
     top, rows_skipped = rows[: header + 1], 0
     while len(rows) > len(top) or not rows_skipped:
         next_rows = list(islice(all_rows, block_rows))
         _check_row_lengths(rows, header, delimiter, origin, rows_skipped)
-        if not rows_skipped or any(map(grid.filled_width, rows[len(top) :])):
-            is_last = not any(map(grid.filled_width, next_rows))
+        if not rows_skipped or any(map(filled_width, rows[len(top) :])):
+            is_last = not any(map(filled_width, next_rows))
             table = grid.build_table(rows, header, origin, spec.header_row is None, is_last)
             table.row_numbers += rows_skipped
             yield table
@@ -140,15 +141,13 @@ def _score_delimiter(sample: str, delimiter: str) -> _DelimiterScore:
         rows that have the commonest length above one, and that length. A split is plausible if that
         share is over a third or there are two such names. If no row splits, all are False or 0.
     """
-    top_rows = islice(_csv_reader([sample], delimiter), grid.TOP_ROWS)
-    rows = [row for row in top_rows if grid.filled_width(row)]
+    top_rows = islice(_csv_reader([sample], delimiter), TOP_ROWS)
+    rows = [row for row in top_rows if filled_width(row)]
     lengths = Counter(len(row) for row in rows if len(row) > 1)
     if not lengths:
         return _DelimiterScore(is_plausible=False, role_names=0, regular_share=0, columns=0)
     [(columns, regular_rows)] = lengths.most_common(1)
-    role_names = max(
-        grid.count_role_names(row) for row in rows[:10] if len(row) > 1 or row is rows[0]
-    )
+    role_names = max(count_role_names(row) for row in rows[:10] if len(row) > 1 or row is rows[0])
     return _DelimiterScore(
         is_plausible=regular_rows > len(rows) / 3 or role_names > 1,
         role_names=role_names,
@@ -214,12 +213,10 @@ def _check_row_lengths(
     if header < 0:
         return
     header_length = len(rows[header])
-    header_width = grid.filled_width(rows[header])
+    header_width = filled_width(rows[header])
     for number, row in enumerate(rows[header + 1 :], start=rows_skipped + header + 2):
-        if len(row) > header_length and grid.filled_width(row) > header_width:
-            cause = (
-                f"row {number}: {grid.filled_width(row)} cells, but the header has {header_width}"
-            )
+        if len(row) > header_length and filled_width(row) > header_width:
+            cause = f"row {number}: {filled_width(row)} cells, but the header has {header_width}"
             if header_width == 1 and delimiter != "\t":
                 cause += ". If each line is one text, give --delimiter tab"
             raise _quoting_error(origin, cause, delimiter)

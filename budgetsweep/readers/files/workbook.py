@@ -11,6 +11,7 @@ from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.files import grid
+from budgetsweep.readers.files.headers import count_role_names, filled_width, find_header
 from budgetsweep.readers.limits import MAX_LABELS
 from budgetsweep.readers.names import ANNOTATOR, name_key
 from budgetsweep.readers.source import DataSource
@@ -49,7 +50,7 @@ def read(raw: bytes, origin: str, spec: DataSource) -> Table:
     table_of_title = {}
     for title in titles:
         place = origin if len(titles) == 1 else f"{origin}/{title}"
-        header = grid.find_header(sheets[title], spec.header_row, place)
+        header = find_header(sheets[title], spec.header_row, place)
         table_of_title[title] = grid.build_table(
             sheets[title], header, place, is_header_guessed=spec.header_row is None
         )
@@ -132,7 +133,7 @@ def _read_sheet_rows(sheet: Any, origin: str) -> list[list[str]]:
         if cell_count > _MAX_CELLS:
             raise InputError(f"{origin} has over {_MAX_CELLS:,} cells. Save it as CSV.")
         row = [cell_to_text(unescape(cell) if isinstance(cell, str) else cell) for cell in values]
-        rows.append(row[: grid.filled_width(row)])
+        rows.append(row[: filled_width(row)])
     return rows
 
 
@@ -185,7 +186,7 @@ def _likely_annotation_sheets(sheets: _Sheets) -> list[str]:
         titles = list(sheets)[:1]
     if wide := [title for title in titles if any(len(row) > 1 for row in sheets[title][1:])]:
         titles = wide
-    with_header = [title for title in titles if any(map(grid.count_role_names, sheets[title][:10]))]
+    with_header = [title for title in titles if any(map(count_role_names, sheets[title][:10]))]
     return with_header or titles
 
 

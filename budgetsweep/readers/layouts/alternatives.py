@@ -10,7 +10,7 @@ from budgetsweep.readers.layouts import cells, counts
 from budgetsweep.readers.layouts.detection import columns_sharing_labels
 from budgetsweep.readers.layouts.dialogues import holds_dialogues
 from budgetsweep.readers.layouts.machine import is_named_like_machine
-from budgetsweep.readers.layouts.roles import columns_named, field_key, is_bookkeeping
+from budgetsweep.readers.names import columns_named, field_key, is_bookkeeping
 from budgetsweep.readers.table import Table
 
 _MOST_LISTED_COLUMNS = 4

@@ -24,9 +24,11 @@ from budgetsweep.readers.layouts.items import (
 from budgetsweep.readers.layouts.machine import machine_annotator_masks, read_machine_labels
 from budgetsweep.readers.layouts.raw_labels import RawLabels
 from budgetsweep.readers.layouts.repeats import keep_one_answer_per_person
-from budgetsweep.readers.layouts.roles import Roles, columns_named, write_out_dialogues
+from budgetsweep.readers.layouts.roles import Roles
 from budgetsweep.readers.layouts.tags import expand_tag_sets
+from budgetsweep.readers.layouts.texts import write_out_dialogues
 from budgetsweep.readers.limits import MAX_CLASSES, MAX_LABELS
+from budgetsweep.readers.names import columns_named
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, format_names, pick_values
 

@@ -16,8 +16,9 @@ from budgetsweep.readers.doubt import Doubt, LabelDoubt
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.cells import label_key
 from budgetsweep.readers.layouts.raw_labels import RawLabels
-from budgetsweep.readers.layouts.roles import Roles, field_key
+from budgetsweep.readers.layouts.roles import Roles
 from budgetsweep.readers.limits import MAX_CLASSES
+from budgetsweep.readers.names import field_key
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table, format_names
 

@@ -15,10 +15,11 @@ from budgetsweep.readers import names
 from budgetsweep.readers.doubt import LabelDoubt
 from budgetsweep.readers.layouts import cells, refusals
 from budgetsweep.readers.layouts.raw_labels import RawLabels
-from budgetsweep.readers.layouts.roles import Roles, columns_named, count_distinct, field_key
+from budgetsweep.readers.layouts.roles import Roles
 from budgetsweep.readers.limits import MAX_CLASSES, MAX_LABELS
+from budgetsweep.readers.names import columns_named, field_key
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Column, Table, cell_to_text, format_names
+from budgetsweep.readers.table import Column, Table, cell_to_text, count_distinct, format_names
 
 _COUNT_COLUMN = re.compile(
     r"(?:n|num|counts?|votes|p|prob|share|pct|percent)[ _.](.+)"

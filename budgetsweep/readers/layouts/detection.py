@@ -13,16 +13,10 @@ from budgetsweep.readers import names
 from budgetsweep.readers.doubt import Doubt, LabelDoubt
 from budgetsweep.readers.layouts import cells, counts, lists, refusals
 from budgetsweep.readers.layouts.dialogues import holds_dialogues
-from budgetsweep.readers.layouts.roles import (
-    Roles,
-    columns_named,
-    count_distinct,
-    field_key,
-    is_bookkeeping,
-)
-from budgetsweep.readers.names import leaf_name, name_key
+from budgetsweep.readers.layouts.roles import Roles
+from budgetsweep.readers.names import columns_named, field_key, is_bookkeeping, leaf_name, name_key
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table, format_names
+from budgetsweep.readers.table import Table, count_distinct, format_names
 
 _ABOUT_AN_ANSWER = re.compile(r"(?<![a-z])(id|age)$|confidence|comment|notes?$|time")
 """A column such as `rater1_comment` describes an answer or its author, and holds no label."""

@@ -26,8 +26,9 @@ from budgetsweep.readers.layouts.raw_labels import RawLabels
 from budgetsweep.readers.layouts.repeats import drop_copied_rows
 from budgetsweep.readers.layouts.result_checks import check_result, check_rows_were_used
 from budgetsweep.readers.layouts.rivals import check_for_rivals
-from budgetsweep.readers.layouts.roles import Roles, guess_id, guess_texts
+from budgetsweep.readers.layouts.roles import Roles, guess_id
 from budgetsweep.readers.layouts.skipping import check_for_rows_to_skip, drop_skipped_rows
+from budgetsweep.readers.layouts.texts import guess_texts
 from budgetsweep.readers.source import TOOLS, DataSource
 from budgetsweep.readers.table import Table, format_names
 

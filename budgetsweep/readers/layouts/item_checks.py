@@ -8,10 +8,10 @@ import numpy as np
 from budgetsweep.errors import option_name
 from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts.alternatives import is_summary
-from budgetsweep.readers.layouts.roles import Roles, count_distinct, is_bookkeeping, joint_codes
-from budgetsweep.readers.names import ANY_ID, name_key
+from budgetsweep.readers.layouts.roles import Roles
+from budgetsweep.readers.names import ANY_ID, is_bookkeeping, name_key
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table, format_names
+from budgetsweep.readers.table import Table, count_distinct, format_names, joint_codes
 
 _REPETITION_COLUMN = re.compile(r".*(round|pass|session|trial|attempt|wave|repeat|phase).*")
 """Such a column numbers repeated answers to one item, so it does not tell items apart."""

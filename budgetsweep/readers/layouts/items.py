@@ -11,8 +11,8 @@ import numpy as np
 from budgetsweep.data.annotations import SPLITS
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option_name
-from budgetsweep.readers.layouts.roles import Roles, joint_codes
-from budgetsweep.readers.table import Column, Table
+from budgetsweep.readers.layouts.roles import Roles
+from budgetsweep.readers.table import Column, Table, joint_codes
 
 _SPLIT_OF_WORD = {
     **dict.fromkeys(("train", "training"), "train"),

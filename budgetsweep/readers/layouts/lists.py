@@ -10,7 +10,8 @@ from budgetsweep.readers import names
 from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import cells, refusals
 from budgetsweep.readers.layouts.raw_labels import RawLabels, check_one_class_each
-from budgetsweep.readers.layouts.roles import Roles, columns_named, field_key
+from budgetsweep.readers.layouts.roles import Roles
+from budgetsweep.readers.names import columns_named, field_key
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, cell_to_text, format_names
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from budgetsweep.data.spelling import fold
-from budgetsweep.readers.files.grid import header_doubt
+from budgetsweep.readers.files.headers import header_doubt
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.raw_labels import RawLabels, check_one_class_each
 from budgetsweep.readers.layouts.roles import Roles

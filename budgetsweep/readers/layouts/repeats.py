@@ -6,9 +6,10 @@ import numpy as np
 
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.doubt import Doubt, Options
-from budgetsweep.readers.layouts.roles import Roles, columns_named, joint_codes
+from budgetsweep.readers.layouts.roles import Roles
+from budgetsweep.readers.names import columns_named
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table
+from budgetsweep.readers.table import Table, joint_codes
 
 _COPIES = "exact copies"
 """The reason under which copied rows are counted in `Table.dropped`."""

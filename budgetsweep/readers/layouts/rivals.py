@@ -15,9 +15,10 @@ from budgetsweep.readers import names
 from budgetsweep.readers.doubt import Doubt, Options
 from budgetsweep.readers.layouts.alternatives import is_summary, label_options, possible_readings
 from budgetsweep.readers.layouts.cells import label_key, parse_number
-from budgetsweep.readers.layouts.roles import Roles, field_key, joint_codes
+from budgetsweep.readers.layouts.roles import Roles
+from budgetsweep.readers.names import field_key
 from budgetsweep.readers.plausibility import agrees_by_chance, overall_agreement
-from budgetsweep.readers.table import Table, format_names
+from budgetsweep.readers.table import Table, format_names, joint_codes
 
 _SAMPLED_ROWS = 2_000
 _MOST_TRIES = 40

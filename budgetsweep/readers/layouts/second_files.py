@@ -10,15 +10,11 @@ from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.files import read_file
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.items import first_positions, normalise_ids
-from budgetsweep.readers.layouts.roles import (
-    Roles,
-    columns_named,
-    guess_texts,
-    joint_codes,
-    resolve_id_column,
-)
+from budgetsweep.readers.layouts.roles import Roles, resolve_id_column
+from budgetsweep.readers.layouts.texts import guess_texts
+from budgetsweep.readers.names import columns_named
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Column, Table, format_names
+from budgetsweep.readers.table import Column, Table, format_names, joint_codes
 from budgetsweep.settings import as_list
 
 _LABELS_COLUMN = "labels file"

@@ -5,10 +5,10 @@ import re
 from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.doubt import Doubt
-from budgetsweep.readers.layouts.roles import Roles, count_distinct, field_key
-from budgetsweep.readers.names import AGGREGATE, name_key
+from budgetsweep.readers.layouts.roles import Roles
+from budgetsweep.readers.names import AGGREGATE, field_key, name_key
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Table
+from budgetsweep.readers.table import Table, count_distinct
 
 _STATUS_COLUMN = re.compile(r".*(status|state)")
 _WITHDRAWN = re.compile(

@@ -10,13 +10,13 @@ from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
 from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import cells, refusals
-from budgetsweep.readers.layouts.roles import columns_named
 from budgetsweep.readers.layouts.tag_answers import (
     Answer,
     TagAnswers,
     TagTable,
     several_ticks_are_common,
 )
+from budgetsweep.readers.names import columns_named
 from budgetsweep.readers.table import Column, cell_to_text, format_names
 
 _NO_TAG = {"", "none", "no tags", "no label", "-", "nan", "n/a", "null"}

@@ -14,7 +14,6 @@ from budgetsweep.readers import names
 from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.counts import class_of_column
-from budgetsweep.readers.layouts.roles import count_distinct
 from budgetsweep.readers.layouts.tag_answers import (
     Answer,
     TagAnswers,
@@ -22,7 +21,7 @@ from budgetsweep.readers.layouts.tag_answers import (
     several_ticks_are_common,
 )
 from budgetsweep.readers.limits import MAX_CLASSES
-from budgetsweep.readers.table import format_names
+from budgetsweep.readers.table import count_distinct, format_names
 
 _MAX_DISTINCT_COUNTS = 200
 _MAX_COUNT_WITHOUT_TOTAL = 100

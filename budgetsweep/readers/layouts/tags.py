@@ -9,7 +9,7 @@ from budgetsweep.readers import names
 from budgetsweep.readers.doubt import LabelDoubt
 from budgetsweep.readers.layouts import cells
 from budgetsweep.readers.layouts.raw_labels import RawLabels
-from budgetsweep.readers.layouts.roles import Roles, columns_named, guess_id, is_bookkeeping
+from budgetsweep.readers.layouts.roles import Roles, guess_id
 from budgetsweep.readers.layouts.tag_answers import TagAnswers, TagTable, several_ticks_are_common
 from budgetsweep.readers.layouts.tag_cells import read_listed_tags
 from budgetsweep.readers.layouts.tag_columns import (
@@ -18,6 +18,7 @@ from budgetsweep.readers.layouts.tag_columns import (
     read_column_per_tag,
     read_row_per_tag,
 )
+from budgetsweep.readers.names import columns_named, is_bookkeeping
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, format_names
 

@@ -10,10 +10,9 @@ from budgetsweep.data.spelling import fold
 from budgetsweep.errors import InputError, did_you_mean, option_name
 from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import cells
-from budgetsweep.readers.layouts.roles import count_distinct, is_bookkeeping
-from budgetsweep.readers.names import leaf_name
+from budgetsweep.readers.names import is_bookkeeping, leaf_name
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Column, Table, cell_to_text, format_names
+from budgetsweep.readers.table import Column, Table, cell_to_text, count_distinct, format_names
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from pathlib import PurePath
 import numpy as np
 
 from budgetsweep.readers.layouts import cells
-from budgetsweep.readers.layouts.roles import columns_named
 from budgetsweep.readers.layouts.tools._export import Export, split_choices
+from budgetsweep.readers.names import columns_named
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Table
 

@@ -9,7 +9,6 @@ from typing import Any
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import cells, refusals
-from budgetsweep.readers.layouts.roles import columns_named, joint_codes
 from budgetsweep.readers.layouts.tools._export import (
     Export,
     Response,
@@ -17,8 +16,9 @@ from budgetsweep.readers.layouts.tools._export import (
     guess_answer_columns,
     parse_nested_cells,
 )
+from budgetsweep.readers.names import columns_named
 from budgetsweep.readers.source import DataSource
-from budgetsweep.readers.table import Column, Table, cell_to_text, format_names
+from budgetsweep.readers.table import Column, Table, cell_to_text, format_names, joint_codes
 
 _PREDICTIONS = "predictions"
 _FLAT_COLUMNS = ("id", "annotator", "annotation_id", "lead_time")

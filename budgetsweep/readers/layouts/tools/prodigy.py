@@ -6,8 +6,8 @@ from budgetsweep.data.spelling import fold
 from budgetsweep.errors import option_name
 from budgetsweep.readers.doubt import Doubt
 from budgetsweep.readers.layouts import refusals
-from budgetsweep.readers.layouts.roles import columns_named
 from budgetsweep.readers.layouts.tools._export import Export, parse_nested_cells
+from budgetsweep.readers.names import columns_named
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table
 

@@ -13,8 +13,8 @@ import numpy as np
 from budgetsweep.errors import InputError, option_name
 from budgetsweep.readers import names
 from budgetsweep.readers.layouts import cells
-from budgetsweep.readers.layouts.roles import columns_named, is_bookkeeping
 from budgetsweep.readers.layouts.tools._export import Export
+from budgetsweep.readers.names import columns_named, is_bookkeeping
 from budgetsweep.readers.source import DataSource
 from budgetsweep.readers.table import Column, Table, format_names, stack_columns
 
