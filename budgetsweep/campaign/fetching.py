@@ -7,8 +7,9 @@ from typing import Any
 
 from budgetsweep.campaign import accounts
 from budgetsweep.campaign.entries import Project
-from budgetsweep.campaign.label_studio import LabelStudio, Task, task_data, token_of
+from budgetsweep.campaign.label_studio import LabelStudio, Task, token_of
 from budgetsweep.campaign.log import CampaignLog
+from budgetsweep.campaign.task_forms import task_data
 from budgetsweep.readers.deliveries import Label
 from budgetsweep.readers.files import records
 from budgetsweep.readers.matching import TOKEN_COLUMN

@@ -10,11 +10,12 @@ from typing import Any, Literal
 from budgetsweep.campaign import accounts, changes, history, task_updates
 from budgetsweep.campaign.entries import ClassChange, Correction, Mode, StoredDelivery
 from budgetsweep.campaign.fetching import FetchedAnswers, collect_answers, download_rounds
-from budgetsweep.campaign.label_studio import QUESTION, LabelStudio
+from budgetsweep.campaign.label_studio import LabelStudio
 from budgetsweep.campaign.log import CampaignLog, with_classes
 from budgetsweep.campaign.model import campaign_probe
 from budgetsweep.campaign.reconciling import Outcome, take_in
 from budgetsweep.campaign.storage import CampaignTransaction, open_campaign
+from budgetsweep.campaign.task_forms import QUESTION
 from budgetsweep.data.annotations import Annotations
 from budgetsweep.data.exclusion import flagged_annotators
 from budgetsweep.data.spelling import hashed_name

@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from budgetsweep.campaign.entries import PendingRequest, Project, Round
-from budgetsweep.campaign.label_studio import LabelStudio, NoAnswerError, task_data
+from budgetsweep.campaign.label_studio import LabelStudio, NoAnswerError
 from budgetsweep.campaign.log import CampaignLog
 from budgetsweep.campaign.storage import open_campaign, read_log
+from budgetsweep.campaign.task_forms import task_data
 from budgetsweep.errors import BudgetsweepError
 from budgetsweep.readers.matching import TOKEN_COLUMN
 

@@ -10,7 +10,7 @@ import transformers
 from sklearn.metrics import average_precision_score
 
 import budgetsweep as bs
-from budgetsweep.campaign.label_studio import labeling_config
+from budgetsweep.campaign.task_forms import labeling_config
 from budgetsweep.learners.finetune import FineTune
 from tests import sweeps
 from tests.campaign import vendor
