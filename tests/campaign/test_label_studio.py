@@ -24,6 +24,7 @@ from tests.campaign import tools, vendor
 from tests.campaign.jobs import ITEMS, start
 from tests.campaign.proxy import proxy_to
 from tests.campaign.vendor import cli
+from tests.sweeps import wait_for
 
 USER, ANN, BOB, EVE = (f"{name}@example.com" for name in ("owner", "ann", "bob", "eve"))
 CREATE, IMPORT = "POST /api/projects", r"POST /api/projects/\d+/import"
@@ -147,6 +148,7 @@ def test_a_round_goes_there_and_comes_back(studio, items, tiny_model, monkeypatc
     assert table.labels_to_buy.nunique() > 1
     assert json.loads(cli("receive", "job", "--json").stdout)["labels"] == 0
 
+    # This browser must start inside the server's network namespace, so it is not the shared one.
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=servers.require("chromium"))
         page = chromium.new_page(base_url=url)
@@ -158,12 +160,16 @@ def test_a_round_goes_there_and_comes_back(studio, items, tiny_model, monkeypatc
         page.wait_for_url(lambda address: "login" not in address)
         page.goto(f"/projects/{project.id}/data?task={tasks[0].id}")
         choice = page.locator("input[name='broom']")
+        choice.wait_for(state="attached")
+
+        def click_takes_effect():
+            with suppress(BrowserError):
+                choice.click(force=True)
+            page.wait_for_timeout(1_000)
+            return choice.is_checked()
+
         # The editor makes its choices, then shows them, and only then listens to them.
-        for _ in range(60):
-            if not choice.is_checked():
-                with suppress(BrowserError):
-                    choice.click(force=True)
-                page.wait_for_timeout(1_000)
+        wait_for(click_takes_effect, seconds=60)
         assert choice.is_checked()
         with page.expect_response(
             lambda answer: answer.request.method == "POST" and "/annotations" in answer.url
